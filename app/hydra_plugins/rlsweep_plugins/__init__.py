@@ -1,0 +1,35 @@
+"""Hydra accepts plugins only from this namespace. Every Hydra app imports it, so the work is in rlsweep.sweep."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+
+class GridSweeper(Sweeper):
+    def __init__(self, params: dict[str, Any] | None) -> None:
+        self._params = [f"{key}={values}" for key, values in (params or {}).items()]
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self._master, self._loader = config, hydra_context.config_loader
+        self._launcher = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
+
+    def sweep(self, arguments: list[str]) -> Sequence[JobReturn]:
+        from rlsweep.sweep import hydra_app
+
+        return hydra_app.sweep(self._master, [*self._params, *arguments], self._loader, self._launcher)
+
+
+class BatchedLauncher(Launcher):
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self._master = config
+
+    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
+        from rlsweep.sweep import hydra_app
+
+        return hydra_app.launch(self._master, job_overrides, initial_job_idx)

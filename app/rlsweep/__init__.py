@@ -1,0 +1,1 @@
+"""Reinforcement-learning sweeps as one batched computation."""

@@ -1,0 +1,76 @@
+"""What a trainer is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from rlsweep import envs, nn
+from rlsweep.state import State
+from rlsweep.streams import Streams
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Settings = TypeVar("Settings")
+
+
+@dataclass(frozen=True)
+class Group(Generic[Settings]):
+    """Runs that train as one program. Their settings differ only in fields marked `PerRun`."""
+
+    runs: Sequence[Settings]
+    seeds: Sequence[int]
+    environment: envs.Environment
+    spaces: envs.Spaces
+    network: nn.Network
+    backend: nn.Backend
+    total_steps: int
+    first_step: int = 0
+
+    @property
+    def settings(self) -> Settings:
+        """For the fields that all runs share."""
+        return self.runs[0]
+
+    def per_run(self, name: str) -> Tensor:
+        """A setting as [runs, 1]."""
+        return self.backend.tensor(np.array([[getattr(run, name)] for run in self.runs], np.float32))
+
+    def streams(self, purpose: str) -> Streams:
+        return Streams(self.seeds, purpose, self.first_step)
+
+    def start_envs(self, copies: int) -> envs.Envs:
+        started = self.environment.make(len(self.runs), copies, self.backend.threads)
+        started.reset(self.streams("envs"))
+        return started
+
+
+class Outcome(NamedTuple):
+    steps: int
+    """Agent steps that each run has taken in all."""
+    episodes: np.ndarray
+    """Those that finished in this piece of work, as `envs.EPISODE` records."""
+    metrics: Mapping[str, Tensor]
+    """Each [runs, ...]; a run's mean is logged. A run with a value that is not finite has diverged."""
+    faults: Mapping[int, BaseException]
+    """Runs whose environment has failed."""
+
+
+class Trainer(Protocol):
+    """Built from a `Group`. Its class names its settings dataclass as `Settings`."""
+
+    @property
+    def policy(self) -> nn.Policy: ...
+
+    @property
+    def state(self) -> State:
+        """Everything needed to carry on, the policy included."""
+
+    def step(self) -> Outcome:
+        """Do one bounded piece of work."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,49 @@
+"""Hydra's, OmegaConf's and YAML's errors in a line or two."""
+
+import re
+
+import yaml
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+
+from rlsweep.errors import suggest
+
+CONFIG_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
+
+
+def explain(error: BaseException) -> str:
+    cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and isinstance(cause.parent_node, DictConfig):
+        return _unknown_key(str(cause.full_key), cause.parent_node)
+    if isinstance(cause, MissingMandatoryValue):
+        return f"{cause.full_key} needs a value. Add {cause.full_key}=..."
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = str(error.missing_cfg_file).partition("/")
+        if group == "hydra":
+            group, _, option = str(error.missing_cfg_file).rpartition("/")
+        if group == "environment" and re.search(r"-v\d+$", option):
+            return f"There is no {group}={option}. Did you mean environment=gymnasium environment.id={option}?"
+        return f"There is no {group}={option}. {suggest(option, error.options, f'{group}=')}"
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read {error.override!r}. Write key=value, with inner quotes around text that has spaces, "
+            "signs or accents: \"name='my run'\""
+        )
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", str(error)):
+        return f"{ambiguous[1]} is a sweep. Add -m to run it; a list goes in [brackets]."
+    if isinstance(cause, OmegaConfBaseException):
+        return f"{cause.full_key}: {str(cause).splitlines()[0]}"
+    return " ".join(str(error).partition("Config search path")[0].split())
+
+
+def _unknown_key(key: str, parent: DictConfig) -> str:
+    section, dot, name = key.rpartition(".")
+    if section.startswith("environment.kwargs"):
+        return f"{key} is a new key, so it needs a plus: +{key}=..."
+    if not section:
+        for other, values in parent.items_ex(resolve=False):
+            if other != "hydra" and isinstance(values, DictConfig) and name in values.keys():  # noqa: SIM118
+                return f"There is no setting {key}. Did you mean {other!s}.{name}?"
+    names = [other for other in parent if other not in ("hydra", "_target_")]
+    return f"There is no setting {key}. {suggest(name, names if section else [*names, 'experiment', 'preset'], section + dot)}"

@@ -1,0 +1,102 @@
+"""Steps a batch of one classic control task in compiled code.
+
+A task is a module with `ID`, the bounds `START_LOW` and `START_HIGH` of its uniform start state, and two helpers:
+`advance(state, action) -> (reward, terminated)`, which changes one state in place, and `observe(state, out)`.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import gymnasium
+import numpy as np
+
+from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.interface import Step
+from rlsweep.envs.spaces import Spaces
+from rlsweep.jit import kernel
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams, next_uniform
+
+
+@functools.cache
+def _compile(name: str) -> tuple[Callable[..., None], Callable[..., None]]:
+    task = importlib.import_module(f"rlsweep.envs.classic.{name}")
+    advance, observe, low, high = task.advance, task.observe, task.START_LOW, task.START_HIGH
+    time_limit = gymnasium.spec(task.ID).max_episode_steps
+
+    def step(
+        state: np.ndarray,
+        action: np.ndarray,
+        length: np.ndarray,
+        reward: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        observation: np.ndarray,
+    ) -> None:
+        for at in np.ndindex(length.shape):
+            reward[at], terminated[at] = advance(state[at], action[at][0])
+            truncated[at] = length[at] + 1 >= time_limit
+            observe(state[at], observation[at])
+
+    def restart(state: np.ndarray, length: np.ndarray, positions: np.ndarray, observation: np.ndarray) -> None:
+        for run, env in np.ndindex(length.shape):
+            if length[run, env] == 0:
+                for index in range(len(low)):
+                    state[run, env, index] = low[index] + (high[index] - low[index]) * next_uniform(positions, run)
+                observe(state[run, env], observation[run, env])
+
+    step.__qualname__, restart.__qualname__ = f"step_{name}", f"restart_{name}"  # a cache file each
+    return kernel(step), kernel(restart)
+
+
+@dataclass(frozen=True)
+class ClassicControl:
+    name: Literal["acrobot", "cartpole", "mountain_car", "pendulum"]
+
+    def spaces(self) -> Spaces:
+        with gymnasium.make(importlib.import_module(f"rlsweep.envs.classic.{self.name}").ID) as original:
+            return Spaces(original.observation_space, original.action_space)
+
+    def make(self, runs: int, copies: int, threads: int) -> "ClassicEnvs":
+        return ClassicEnvs(self, runs, copies)
+
+
+class ClassicEnvs:
+    resumable = True
+
+    def __init__(self, environment: ClassicControl, runs: int, copies: int) -> None:
+        task = importlib.import_module(f"rlsweep.envs.classic.{environment.name}")
+        self._step, self._restart = _compile(environment.name)
+        self.physics = np.zeros((runs, copies, len(task.START_LOW)))
+        self.observation = np.zeros((runs, copies, *environment.spaces().observation_shape), np.float32)
+        self.episodes = EpisodeTally(runs, copies)
+        self.faults: dict[int, BaseException] = {}
+
+    @property
+    def state(self) -> State:
+        parts = combine(episodes=self.episodes, streams=self._streams)
+        return {"physics": self.physics, "observation": self.observation, **parts}
+
+    def reset(self, streams: Streams) -> None:
+        self._streams = streams
+        self.episodes.restart()
+        self._start_new_episodes(self.observation)
+
+    def _start_new_episodes(self, observation: np.ndarray) -> None:
+        self.observation = observation.copy()
+        self._restart(self.physics, self.episodes.length, self._streams.positions, self.observation)
+
+    def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
+        shape = self.episodes.length.shape
+        reward, terminated, truncated = np.empty(shape), np.empty(shape, bool), np.empty(shape, bool)
+        final = np.empty_like(self.observation)
+        self._step(self.physics, action, self.episodes.length, reward, terminated, truncated, final)
+        self.episodes.add(reward, terminated, truncated)
+        self._start_new_episodes(final)
+        return Step(reward.astype(np.float32), terminated, truncated, final)
+
+    def close(self) -> None:
+        pass

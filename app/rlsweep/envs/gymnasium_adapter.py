@@ -1,0 +1,120 @@
+"""Any Gymnasium environment behind the batched interface.
+
+Gymnasium's vector environments fail as a whole and cannot skip a copy, so this steps the copies itself.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from omegaconf import OmegaConf
+
+from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.interface import Step
+from rlsweep.envs.spaces import Spaces
+from rlsweep.errors import UsageError, describe, missing_extra, suggest
+from rlsweep.state import State
+from rlsweep.streams import Streams
+
+
+@dataclass(frozen=True)
+class Gymnasium:
+    name: str
+    id: str
+    kwargs: dict[str, Any]
+
+    def make_one(self) -> gymnasium.Env[Any, Any]:
+        # References to environment variables are resolved only here, so that their values are never stored.
+        kwargs: Any = OmegaConf.to_container(OmegaConf.create(self.kwargs), resolve=True)
+        return gymnasium.make(self.id, **{"disable_env_checker": True, **kwargs})
+
+    def spaces(self) -> Spaces:
+        try:
+            with self.make_one() as env:
+                return Spaces(env.observation_space, env.action_space)
+        except gymnasium.error.UnregisteredEnv as error:
+            hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
+            raise UsageError(f"Gymnasium has no environment {self.id}. {hint}") from error
+        except Exception as error:
+            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "Box2D" in str(error):
+                raise missing_extra(self.id, "box2d") from error
+            # Gymnasium appends the keyword arguments, which may hold credentials.
+            cause = describe(error).partition(" was raised from the environment creator")[0]
+            raise UsageError(f"Cannot use {self.id}. {cause}") from error
+
+    def make(self, runs: int, copies: int, threads: int) -> "GymnasiumEnvs":
+        return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)])
+
+
+class GymnasiumEnvs:
+    resumable = False  # a pickled environment may silently lose its state
+
+    def __init__(self, envs: list[list[gymnasium.Env[Any, Any]]]) -> None:
+        self._envs = envs
+        self._spaces = Spaces(envs[0][0].observation_space, envs[0][0].action_space)
+        self._shape = len(envs), len(envs[0])
+        self.observation = np.zeros(self._shape + self._spaces.observation_shape, self._spaces.observation_dtype)
+        self.episodes = EpisodeTally(*self._shape)
+        self.faults: dict[int, BaseException] = {}
+
+    @property
+    def state(self) -> State:
+        return {"episodes.steps": self.episodes.steps}
+
+    def reset(self, streams: Streams) -> None:
+        self.episodes.restart()
+        self.observation = np.zeros_like(self.observation)
+        for run, seeds in enumerate(streams.integers(2**32, self._shape[1]).tolist()):
+            try:
+                for index, seed in enumerate(seeds):
+                    self.observation[run, index] = self._start(self._envs[run][index], seed)
+            except Exception as error:
+                self.faults.setdefault(run, error)
+        self._check_finite(self.observation, "observation")
+
+    def _start(self, env: gymnasium.Env[Any, Any], seed: int | None = None) -> np.ndarray:
+        return self._spaces.encode_observation(env.reset(seed=seed)[0])
+
+    def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
+        reward, final = np.zeros(self._shape), self.observation.copy()
+        terminated, truncated = np.zeros(self._shape, bool), np.zeros(self._shape, bool)
+        encode, decode = self._spaces.encode_observation, self._spaces.decode_action
+        starts = {}
+        for run, envs in enumerate(self._envs):
+            if run in self.faults:
+                continue
+            try:
+                for index, env in enumerate(envs):
+                    at = run, index
+                    if wanted is None or wanted[at]:
+                        observation, reward[at], terminated[at], truncated[at], _ = env.step(decode(action[at]))
+                        final[at] = encode(observation)
+                        if terminated[at] or truncated[at]:
+                            starts[at] = self._start(env)
+            except Exception as error:
+                self.faults[run] = error
+        self._check_finite(reward, "reward")
+        self._check_finite(final, "observation")
+        self.episodes.add(reward, terminated, truncated)
+        self.observation = final.copy() if starts else final
+        for at, start in starts.items():
+            self.observation[at] = start
+        if starts:
+            self._check_finite(self.observation, "observation")
+        return Step(reward.astype(np.float32), terminated, truncated, final)
+
+    def _check_finite(self, values: np.ndarray, field: str) -> None:
+        if values.dtype == np.uint8 or math.isfinite(values.sum()):
+            return
+        for run, index, *_ in np.argwhere(~np.isfinite(values)).tolist():
+            step = self.episodes.length[run, index] + 1
+            message = f"copy {index} of the environment returned a NaN or infinite {field} at step {step} of an episode"
+            self.faults.setdefault(run, ValueError(message))
+        np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+
+    def close(self) -> None:
+        for envs in self._envs:
+            for env in envs:
+                env.close()

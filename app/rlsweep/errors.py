@@ -1,0 +1,31 @@
+"""Errors that are the user's to fix, and the wording they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad input. The command prints the message alone, without a traceback."""
+
+
+def suggest(wrong: object, choices: Iterable[object], prefix: str = "") -> str:
+    """'Did you mean ...?' with the nearest choice, or the choices if none is near."""
+    names = sorted(str(choice) for choice in choices)
+    by_lowercase = {name.lower(): name for name in names}
+    typed = str(wrong).lower()
+    near = difflib.get_close_matches(typed, by_lowercase, n=1) or [
+        name for name in by_lowercase if typed in name or typed == "".join(word[:1] for word in name.split("_"))
+    ]
+    if near:
+        return f"Did you mean {prefix}{by_lowercase[near[0]]}?"
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def missing_extra(needed_by: str, extra: str) -> UsageError:
+    return UsageError(f"{needed_by} needs the {extra} extra. In rlsweep's folder, run: pip install '.[{extra}]'")
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one line."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, UsageError) else f"{type(error).__name__}: {text}".removesuffix(": ")

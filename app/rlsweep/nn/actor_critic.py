@@ -1,0 +1,104 @@
+"""A stochastic policy with a value estimate."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.envs import Spaces
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.distributions import distribution_for
+from rlsweep.nn.networks import Head, Tower
+from rlsweep.nn.normaliser import Normaliser
+from rlsweep.nn.settings import Network
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams
+
+
+class Decisions(NamedTuple):
+    """What a policy saw and did. Samples are ordered by step, then by env."""
+
+    inputs: Tensor  # [runs, samples, ...], as `prepare` gave them
+    action: Tensor  # [runs, samples, action_size]
+    restart: Tensor | None  # [runs, samples]: memory was wiped after this step
+    memory: Tensor | None  # [runs, envs, size], before the first step
+
+
+class Scores(NamedTuple):
+    """What the present weights make of some decisions. Each is [runs, samples]."""
+
+    log_prob: Tensor
+    entropy: Tensor
+    value: Tensor
+
+
+class ActorCritic(torch.nn.Module):
+    """The actor and the critic are separate networks, except that they share a convolutional one."""
+
+    def __init__(
+        self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
+    ) -> None:
+        super().__init__()
+        self._runs, self._backend = streams.runs, backend
+        self.distribution = distribution_for(spaces, log_std, backend)
+        actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
+        self._shared = network.convolutional(spaces)
+        self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
+        self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
+        self.normaliser = Normaliser(streams.runs, *spaces.observation_shape) if normalise and not spaces.pixels else None
+        self.choose = backend.accelerate(self._choose)
+
+    @property
+    def state(self) -> State:
+        return {**self.state_dict(), **combine(normaliser=self.normaliser)}
+
+    def blank_memory(self, copies: int) -> Tensor | None:
+        size = self.actor.memory_size * (1 if self._shared else 2)
+        return torch.zeros(self._runs, copies, size, device=self._backend.device) if size else None
+
+    def prepare(self, observation: np.ndarray, learn: bool = False) -> Tensor:
+        """The network's inputs. With `learn`, the observations first join the normaliser's statistics."""
+        return self._backend.tensor(self.normaliser(observation, learn) if self.normaliser else observation)
+
+    def _outputs(
+        self, inputs: Tensor, memory: Tensor | None, restart: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The distribution's parameters, the value and the new memory."""
+        if self.critic is None:
+            both, memory = self.actor(inputs, memory, restart)
+            return both[:, :, :-1], both[:, :, -1], memory
+        actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
+        parameters, actor_memory = self.actor(inputs, actor_memory, restart)
+        value, critic_memory = self.critic(inputs, critic_memory, restart)
+        return parameters, value.squeeze(2), None if memory is None else torch.cat([actor_memory, critic_memory], 2)
+
+    def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """An action as drawn, or the likeliest without noise. Call it with gradients off."""
+        if memory is None and not self._shared:  # the critic has nothing to add or to remember
+            parameters, _ = self.actor(inputs, None, None)
+        else:
+            parameters, _, memory = self._outputs(inputs, memory)
+        distribution = self.distribution
+        return distribution.mode(parameters) if noise is None else distribution.sample(parameters, noise), memory
+
+    def value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
+        if memory is None and self.critic is not None:
+            return self.critic(inputs, None, None)[0].squeeze(2)
+        return self._outputs(inputs, memory)[1]
+
+    def score(self, decisions: Decisions) -> Scores:
+        parameters, value, _ = self._outputs(decisions.inputs, decisions.memory, decisions.restart)
+        return Scores(*self.distribution.score(parameters, decisions.action), value)
+
+    @torch.no_grad()
+    def score_without_gradient(self, decisions: Decisions) -> Scores:
+        return self.score(decisions)
+
+    @torch.no_grad()
+    def act(
+        self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
+    ) -> tuple[np.ndarray, Tensor | None]:
+        noise = self._backend.tensor(self.distribution.noise(streams, observation.shape[1])) if streams else None
+        action, memory = self.choose(self.prepare(observation), memory, noise)
+        return self.distribution.make_valid(self._backend.array(action)), memory

@@ -1,0 +1,35 @@
+"""Where and how a group's tensors are computed."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.nn.cuda_graph import Graphed
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class Backend:
+    def __init__(self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1) -> None:
+        """`tuned` selects compiled kernels on a CPU and graph replay on a GPU; without it all is plain torch."""
+        self.device = torch.device(device)
+        self.on_cpu = self.device.type == "cpu"
+        self.kernels = tuned and self.on_cpu
+        self._graphs = tuned and not self.on_cpu
+        self.conv_dtype = torch.bfloat16 if bf16 else torch.float32
+        self.threads = threads
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """On a CPU this shares the array's memory."""
+        tensor = torch.from_numpy(array)
+        return tensor if self.on_cpu else tensor.to(self.device, non_blocking=True)
+
+    def array(self, tensor: Tensor) -> np.ndarray:
+        return (tensor if self.on_cpu else tensor.cpu()).numpy()
+
+    def accelerate(self, function: Function) -> Function:
+        """Speed up a function of tensors that does the same device work at each call and nothing on the host."""
+        return cast(Function, Graphed(function)) if self._graphs else function

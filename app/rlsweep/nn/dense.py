@@ -1,0 +1,68 @@
+"""Dense layers with a run axis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.kernels import dense, products
+
+ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
+_KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
+_LARGEST_KERNEL_LAYER = 2**20 + 2**11  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
+_NOT_NEEDED = np.empty((0, 0, 0), np.float32)
+
+
+class Dense(torch.nn.Module):
+    """A stack of layers, [runs, batch, inputs] -> [runs, batch, outputs], with an activation after all but the last."""
+
+    def __init__(self, layers: Sequence[Tensor], activation: str, backend: Backend) -> None:
+        """Each layer is [runs, inputs + 1, outputs], with the bias as its last row."""
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.cat([layer.flatten(1) for layer in layers], 1).to(backend.device))
+        self._shapes = [(layer.shape[1], layer.shape[2]) for layer in layers]
+        self._activation = ACTIVATIONS[activation]
+        self.outputs = self._shapes[-1][1]
+        fits = all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes)
+        sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
+        self._kernel_arguments = (
+            (self.weights.detach().numpy(), sizes, _KERNEL_ACTIVATIONS[activation]) if backend.kernels and fits else ()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self._kernel_arguments:
+            return self._plain_forward(x)
+        if torch.is_grad_enabled():
+            return _DenseKernel.apply(x, self.weights, self)
+        return self._kernel_forward(x.contiguous().numpy(), keep_hidden=False)[0]
+
+    def _plain_forward(self, x: Tensor) -> Tensor:
+        parts = self.weights.split([size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1)
+        for index, (weight, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
+            x = self._activation(x) if index else x
+            x = torch.baddbmm(bias.unsqueeze(1), x, weight.unflatten(1, (x.shape[2], -1)))
+        return x
+
+    def _kernel_forward(self, x: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
+        out = np.empty((*x.shape[:2], self.outputs), np.float32)
+        hidden = dense.forward(x, *self._kernel_arguments, keep_hidden, out)
+        return torch.from_numpy(out), hidden
+
+
+class _DenseKernel(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weights: Tensor, stack: Dense) -> Tensor:
+        context.stack, context.x = stack, x.contiguous().numpy()
+        out, context.hidden = stack._kernel_forward(context.x, keep_hidden=True)
+        return out
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        arguments, wants_x = context.stack._kernel_arguments, context.needs_input_grad[0]
+        weights_gradient = np.empty_like(arguments[0])
+        x_gradient = np.empty_like(context.x) if wants_x else _NOT_NEEDED
+        dense.backward(context.x, *arguments, context.hidden, gradient.contiguous().numpy(), weights_gradient, x_gradient)
+        return torch.from_numpy(x_gradient) if wants_x else None, torch.from_numpy(weights_gradient), None

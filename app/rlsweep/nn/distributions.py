@@ -1,0 +1,120 @@
+"""Action distributions. Each takes a network's output [runs, batch, size]; actions are [runs, batch, action_size].
+
+Noise is drawn apart from sampling, so that a whole rollout's takes one call.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.envs import Spaces
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.kernels import categorical
+from rlsweep.streams import Streams
+
+
+class Categorical(torch.nn.Module):
+    def __init__(self, choices: int, backend: Backend) -> None:
+        super().__init__()
+        self.size, self._kernels = choices, backend.kernels
+
+    def noise(self, streams: Streams, *shape: int) -> np.ndarray:
+        return streams.uniform(*shape, 1).astype(np.float32)
+
+    def mode(self, logits: Tensor) -> Tensor:
+        return logits.argmax(2, keepdim=True)
+
+    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+        if not self._kernels:
+            return (logits.softmax(2).cumsum(2)[:, :, :-1] <= noise).sum(2, keepdim=True)
+        action = np.empty(noise.shape, np.int64)
+        categorical.sample(logits.contiguous().numpy(), noise.contiguous().numpy(), action)
+        return torch.from_numpy(action)
+
+    def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """The action's log-probability and the entropy, each [runs, batch]."""
+        if self._kernels:
+            return _CategoricalKernel.apply(logits, action)
+        log_probs = logits.log_softmax(2)
+        return log_probs.gather(2, action).squeeze(2), -(log_probs.exp() * log_probs).sum(2)
+
+    def make_valid(self, action: np.ndarray) -> np.ndarray:
+        return action
+
+
+class _CategoricalKernel(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        shape = tuple(logits.shape)
+        log_prob, entropy = np.empty(shape[:2], np.float32), np.empty(shape[:2], np.float32)
+        context.slopes = np.empty((2, *shape), np.float32)
+        categorical.score(logits.contiguous().numpy(), action.contiguous().numpy(), log_prob, entropy, context.slopes)
+        return torch.from_numpy(log_prob), torch.from_numpy(entropy)
+
+    @staticmethod
+    def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor, None]:
+        out = np.empty(context.slopes.shape[1:], np.float32)
+        categorical.backward(context.slopes, by_log_prob.contiguous().numpy(), by_entropy.contiguous().numpy(), out)
+        return torch.from_numpy(out), None
+
+
+class MultiCategorical(torch.nn.Module):
+    """Several independent choices."""
+
+    def __init__(self, choices: tuple[int, ...], backend: Backend) -> None:
+        super().__init__()
+        self.size, self._choices = sum(choices), list(choices)
+        self._one = Categorical(0, backend)
+
+    def noise(self, streams: Streams, *shape: int) -> np.ndarray:
+        return self._one.noise(streams, *shape, len(self._choices))[..., 0]
+
+    def mode(self, logits: Tensor) -> Tensor:
+        return torch.cat([self._one.mode(part) for part in logits.split(self._choices, 2)], 2)
+
+    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+        return torch.cat(list(map(self._one.sample, logits.split(self._choices, 2), noise.split(1, 2))), 2)
+
+    def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        log_probs, entropies = zip(*map(self._one.score, logits.split(self._choices, 2), action.split(1, 2)), strict=True)
+        return torch.stack(log_probs, 2).sum(2), torch.stack(entropies, 2).sum(2)
+
+    def make_valid(self, action: np.ndarray) -> np.ndarray:
+        return action
+
+
+class Gaussian(torch.nn.Module):
+    """Independent normals whose spread is learned but does not depend on the observation."""
+
+    def __init__(self, spaces: Spaces, log_std: Tensor) -> None:
+        super().__init__()
+        self.size, self._low, self._high = spaces.action_size, spaces.low, spaces.high
+        self.log_std = torch.nn.Parameter(log_std.reshape(-1, 1, 1).repeat(1, 1, self.size))
+
+    def noise(self, streams: Streams, *shape: int) -> np.ndarray:
+        return streams.normal(*shape, self.size)
+
+    def mode(self, mean: Tensor) -> Tensor:
+        return mean
+
+    def sample(self, mean: Tensor, noise: Tensor) -> Tensor:
+        return mean + self.log_std.exp() * noise
+
+    def score(self, mean: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        log_scale = self.log_std.sum(2) + 0.5 * self.size * math.log(2 * math.pi)
+        z = (action - mean) * (-self.log_std).exp()
+        log_prob = -0.5 * (z * z).sum(2) - log_scale
+        return log_prob, (log_scale + 0.5 * self.size).expand_as(log_prob)
+
+    def make_valid(self, action: np.ndarray) -> np.ndarray:
+        """Clipped for the environment; learning uses the action as drawn. A diverged run's NaN becomes a bound."""
+        return np.fmin(np.fmax(action, self._low), self._high)
+
+
+def distribution_for(spaces: Spaces, log_std: Tensor, backend: Backend) -> Categorical | MultiCategorical | Gaussian:
+    if spaces.action_kind == "continuous":
+        return Gaussian(spaces, log_std)
+    return Categorical(spaces.choices[0], backend) if spaces.action_size == 1 else MultiCategorical(spaces.choices, backend)

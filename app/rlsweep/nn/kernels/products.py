@@ -1,0 +1,128 @@
+"""Small matrix products with a dense layer's bias and activation fused in.
+
+At 64 to 256 columns a BLAS call spends much of its time packing, and leaves the activation to another pass over
+memory. Each element here is summed in one fixed order, whatever else is in the batch.
+"""
+
+import numpy as np
+
+from rlsweep.jit import helper, kernel
+from rlsweep.nn.kernels.simd import WIDTH, Strip, at, full, load, multiply_add, store, total, where_less
+
+LINEAR, TANH, RELU = range(3)
+
+
+@helper
+def _tanh(x: Strip) -> Strip:
+    """A rational fit, as exact as float32 allows. Beyond 7.9 tanh rounds to 1."""
+    x = where_less(x, -7.9, -7.9, where_less(7.9, x, 7.9, x))
+    u = x * x
+    top = multiply_add(multiply_add(multiply_add(u, 1.54895084e-8, 2.20668609e-5), u, 3.5816386e-3), u, 0.134528548)
+    bottom = multiply_add(multiply_add(multiply_add(u, 8.62367047e-7, 3.42797641e-4), u, 2.6202321e-2), u, 0.467861846)
+    return x * multiply_add(top, u, 1) / multiply_add(bottom, u, 1)
+
+
+@helper
+def _activate(x: Strip, activation: int) -> Strip:
+    if activation == TANH:
+        return _tanh(x)
+    return where_less(x, 0, 0, x) if activation == RELU else x
+
+
+@helper
+def _through_activation(gradient: Strip, activated: Strip, activation: int) -> Strip:
+    if activation == TANH:
+        return gradient * (1 - activated * activated)
+    return where_less(0, activated, gradient, 0) if activation == RELU else gradient
+
+
+@helper
+def _four_rows(row: int, count: int) -> tuple[int, int, int, int]:
+    """The rows of a tile. Past the end the last row repeats, which spares a loop for the remainder."""
+    return row, min(row + 1, count - 1), min(row + 2, count - 1), min(row + 3, count - 1)
+
+
+@helper
+def _tile(
+    a: np.ndarray, b: np.ndarray, rows: tuple[int, int, int, int], column: int, start: Strip
+) -> tuple[Strip, Strip, Strip, Strip]:
+    """Four strips of start + a @ b."""
+    first = second = third = fourth = start
+    for k in range(a.shape[1]):
+        strip = load(b, k, column)
+        first = multiply_add(at(a, rows[0], k), strip, first)
+        second = multiply_add(at(a, rows[1], k), strip, second)
+        third = multiply_add(at(a, rows[2], k), strip, third)
+        fourth = multiply_add(at(a, rows[3], k), strip, fourth)
+    return first, second, third, fourth
+
+
+@kernel
+def affine(x: np.ndarray, layer: np.ndarray, activation: int, out: np.ndarray) -> None:
+    """out = activation(x @ layer[:-1] + layer[-1])."""
+    for column in range(0, out.shape[1], WIDTH):
+        bias = load(layer, x.shape[1], column)
+        for row in range(0, len(out), 4):
+            rows = _four_rows(row, len(out))
+            sums = _tile(x, layer, rows, column, bias)
+            store(out, rows[0], column, _activate(sums[0], activation))
+            store(out, rows[1], column, _activate(sums[1], activation))
+            store(out, rows[2], column, _activate(sums[2], activation))
+            store(out, rows[3], column, _activate(sums[3], activation))
+
+
+@kernel
+def narrow_affine(x: np.ndarray, transposed_layer: np.ndarray, out: np.ndarray) -> None:
+    """A linear `affine` for few outputs, which would leave most of a strip idle: strips run along the inputs."""
+    inputs = x.shape[1]
+    for output in range(out.shape[1]):
+        for row in range(len(out)):
+            products = full(0)
+            for column in range(0, inputs, WIDTH):
+                products = multiply_add(load(x, row, column), load(transposed_layer, output, column), products)
+            out[row, output] = total(products) + at(transposed_layer, output, inputs)
+
+
+@kernel
+def backpropagate(gradient: np.ndarray, weights: np.ndarray, x: np.ndarray, activation: int, out: np.ndarray) -> None:
+    """out = (gradient @ weights) * activation's slope, where x is what the activation returned."""
+    for column in range(0, out.shape[1], WIDTH):
+        for row in range(0, len(out), 4):
+            rows = _four_rows(row, len(out))
+            sums = _tile(gradient, weights, rows, column, full(0))
+            store(out, rows[0], column, _through_activation(sums[0], load(x, rows[0], column), activation))
+            store(out, rows[1], column, _through_activation(sums[1], load(x, rows[1], column), activation))
+            store(out, rows[2], column, _through_activation(sums[2], load(x, rows[2], column), activation))
+            store(out, rows[3], column, _through_activation(sums[3], load(x, rows[3], column), activation))
+
+
+@kernel
+def batch_outer(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """out[: a's columns] = a.T @ b."""
+    transposed = a.T
+    for column in range(0, b.shape[1], WIDTH):
+        for row in range(0, len(transposed), 4):
+            rows = _four_rows(row, len(transposed))
+            sums = _tile(transposed, b, rows, column, full(0))
+            store(out, rows[0], column, sums[0])
+            store(out, rows[1], column, sums[1])
+            store(out, rows[2], column, sums[2])
+            store(out, rows[3], column, sums[3])
+
+
+@kernel
+def sum_rows(x: np.ndarray, out: np.ndarray, out_row: int) -> None:
+    for column in range(0, x.shape[1], WIDTH):
+        sums = full(0)
+        for row in range(len(x)):
+            sums = sums + load(x, row, column)
+        store(out, out_row, column, sums)
+
+
+@kernel
+def transpose(x: np.ndarray, out: np.ndarray) -> None:
+    """out = x[: out's columns].T, in bands that stay in the cache."""
+    for band in range(0, out.shape[1], 16):
+        for row in range(len(out)):
+            for column in range(band, min(band + 16, out.shape[1])):
+                out[row, np.uintp(column)] = at(x, column, row)

@@ -1,0 +1,170 @@
+"""A `Strip` type for numba: `WIDTH` adjacent float32 values, held in vector registers.
+
+numba's own vectoriser cannot keep a tile of a matrix product in registers. With strips, a kernel says so directly and
+LLVM picks the instructions for the CPU at hand. Strips have `+ - * /`, with each other and with numbers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, codegen, types
+from numba.extending import intrinsic, models, overload, register_model
+
+# A product keeps four strips of sums in registers, so a strip takes at most a sixth of them.
+WIDTH = 64 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features()) else 16
+
+Strip = Any
+"""For annotations: strips exist only in compiled code."""
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOATS, _MASK = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
+_ZEROS = ir.Constant(_FLOATS, None)
+
+
+class _StripType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Strip")
+
+
+@register_model(_StripType)
+class _StripModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_STRIP = _StripType()
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, WIDTH), None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, WIDTH), None))
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **flags)
+
+
+def _lanewise(emit: Callable[..., Any], returns: Any = _STRIP) -> Callable[..., Any]:
+    """Type and generate an operation on strips, where a number stands for a strip full of it."""
+
+    def typer(*kinds: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            strips = [
+                value if kind == _STRIP else _repeat(builder, context.cast(builder, value, kind, types.float32))
+                for kind, value in zip(kinds, values, strict=True)
+            ]
+            return emit(builder, *strips)
+
+        return returns(*kinds), generate
+
+    return typer
+
+
+@intrinsic
+def full(_: Any, value: Any) -> Any:
+    """A strip of one number."""
+    return _lanewise(lambda _, strip: strip)(value)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    return _lanewise(lambda builder, *abc: _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _FLOATS, *abc))(a, b, c)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a < b, else `otherwise`; so `otherwise` where either is NaN."""
+
+    def emit(builder: Any, left: Any, right: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
+
+    return _lanewise(emit)(a, b, then, otherwise)
+
+
+@intrinsic
+def sqrt(_: Any, strip: Any) -> Any:
+    return _lanewise(lambda builder, x: _call(builder, f"llvm.sqrt.v{WIDTH}f32", _FLOATS, x))(strip)
+
+
+@intrinsic
+def total(_: Any, strip: Any) -> Any:
+    """The sum of a strip's values."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.fadd.v{WIDTH}f32", _FLOAT, _FLOAT(-0.0), x, fastmath=["reassoc"])
+
+    return _lanewise(emit, types.float32)(strip)
+
+
+def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y))(a, b)
+
+    overload(python_operator, jit_options={"forceinline": True})(
+        lambda a, b: (lambda a, b: apply(a, b)) if _STRIP in (a, b) else None
+    )
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _locate(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any, column: Any) -> tuple[Any, Any, Any]:
+    """The address of matrix[row, column], whether a whole strip follows in that row, and which lanes do."""
+    array = context.make_array(matrix_type)(context, builder, matrix)
+    pointer = cgutils.get_item_pointer(context, builder, matrix_type, array, [row, column])
+    left = builder.trunc(builder.sub(builder.extract_value(array.shape, 1), column), _INT)
+    lanes = ir.Constant(ir.VectorType(_INT, WIDTH), list(range(WIDTH)))
+    mask = builder.icmp_signed("<", lanes, _repeat(builder, left))
+    return builder.bitcast(pointer, _FLOATS.as_pointer()), builder.icmp_signed(">=", left, _INT(WIDTH)), mask
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column : column + WIDTH], with zeros past the row's end. Each row must be contiguous."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointer, whole, mask = _locate(context, builder, matrix, *values)
+        strip = cgutils.alloca_once(builder, _FLOATS)
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(builder.load(pointer, align=4), strip)
+            with some_lanes:
+                name = f"llvm.masked.load.v{WIDTH}f32.p0"
+                builder.store(_call(builder, name, _FLOATS, pointer, _INT(4), mask, _ZEROS), strip)
+        return builder.load(strip)
+
+    return _STRIP(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, strip: Any) -> Any:
+    """The inverse of `load`: lanes past the row's end are dropped."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        pointer, whole, mask = _locate(context, builder, matrix, *values[:3])
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(values[3], pointer, align=4)
+            with some_lanes:
+                _call(builder, f"llvm.masked.store.v{WIDTH}f32.p0", ir.VoidType(), values[3], pointer, _INT(4), mask)
+
+    return types.void(matrix, types.intp, types.intp, _STRIP), generate
+
+
+@intrinsic
+def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column], without the test for negative indices."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(builder.bitcast(_locate(context, builder, matrix, *values)[0], _FLOAT.as_pointer()))
+
+    return types.float32(matrix, types.intp, types.intp), generate

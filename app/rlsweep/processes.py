@@ -1,0 +1,140 @@
+"""The one way to start, watch and stop worker processes.
+
+Workers are forked from a server that has already imported torch, so each starts in milliseconds and the command
+itself never pays for that import.
+"""
+
+import atexit
+import functools
+import multiprocessing
+import multiprocessing.connection
+import multiprocessing.forkserver
+import os
+import pkgutil
+import signal
+import threading
+import time
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import psutil
+
+GRACE_SECONDS = 20
+"""How long a worker that was asked to stop may take to save its work."""
+
+_SERVER_ENVIRONMENT = {
+    # A worker asks torch for more threads when it has the cores to itself.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc returns each large tensor to the kernel, and the next one faults its pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**28),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
+
+
+@functools.cache
+def start_server() -> None:
+    """Begin importing what workers will need. Returns at once."""
+    multiprocessing.set_start_method("forkserver", force=True)  # joblib leaves a method that children cannot load
+    multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
+    added = {name: value for name, value in _SERVER_ENVIRONMENT.items() if name not in os.environ}
+    os.environ.update(added)
+    before = set(psutil.Process().children())
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is the command's to handle
+    try:
+        multiprocessing.forkserver.ensure_running()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        for name in added:
+            del os.environ[name]
+    # Left alone it would finish its imports first, and hold the command's output open meanwhile.
+    atexit.register(_end, set(psutil.Process().children()) - before)
+
+
+def _end(processes: set[psutil.Process]) -> None:
+    for process in processes:
+        if process.is_running():
+            process.terminate()
+
+
+class Channel:
+    """A worker's line to its parent."""
+
+    def __init__(self, connection: multiprocessing.connection.Connection) -> None:
+        self._connection = connection
+        self.stopping = False
+        """Set when the worker should save its work and return: on SIGTERM, or when the parent is gone."""
+
+    def send(self, message: object) -> None:
+        try:
+            self._connection.send(message)
+        except BrokenPipeError:
+            self.stopping = True
+
+
+def _serve(target: str, connection: multiprocessing.connection.Connection, arguments: tuple[Any, ...]) -> None:
+    channel = Channel(connection)
+
+    def outlive_parent_briefly() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        channel.stopping = True
+        time.sleep(GRACE_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: setattr(channel, "stopping", True))
+    threading.Thread(target=outlive_parent_briefly, daemon=True).start()
+    pkgutil.resolve_name(target)(channel, *arguments)
+
+
+class Worker:
+    """Runs `module:function`(channel, *arguments) in a new process."""
+
+    def __init__(self, target: str, *arguments: Any) -> None:
+        start_server()
+        context = multiprocessing.get_context("forkserver")
+        self._connection, childs_end = context.Pipe(duplex=False)
+        self._process = context.Process(target=_serve, args=(target, childs_end, arguments))
+        self._process.start()
+        childs_end.close()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.is_alive()
+
+    @property
+    def death(self) -> str | None:
+        """Why the process ended, if it ended badly."""
+        code = self._process.exitcode
+        if not code:
+            return None
+        return f"its process was killed by {signal.Signals(-code).name}" if code < 0 else f"its process exited with {code}"
+
+    def messages(self) -> Iterator[Any]:
+        """Those that have arrived."""
+        try:
+            while self._connection.poll():
+                yield self._connection.recv()
+        except EOFError:
+            self._process.join(0.1)
+
+
+def wait(workers: Collection[Worker], seconds: float | None) -> None:
+    """Until one of them sends a message or ends."""
+    handles: list[Any] = [handle for worker in workers for handle in (worker._connection, worker._process.sentinel)]
+    multiprocessing.connection.wait(handles, seconds)
+
+
+def stop(workers: Collection[Worker]) -> None:
+    """Ask them to stop; kill those that overstay, or all at once on Ctrl-C."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    try:
+        for worker in workers:
+            worker._process.terminate()
+        for worker in workers:
+            worker._process.join(max(0, deadline - time.monotonic()))
+    finally:
+        for worker in workers:
+            worker._process.kill()
+            worker._process.join()

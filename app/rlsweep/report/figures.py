@@ -1,0 +1,88 @@
+"""The reward plot."""
+
+import math
+import textwrap
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+# Okabe and Ito's colours, which stay distinct for colour-blind readers.
+_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+_DASHES = ["solid", "dashed", "dotted", "dashdot"]
+_PANELS_ACROSS, _PANEL_WIDTH, _PANEL_HEIGHT = 3, 4.8, 3.4
+
+STYLE: Any = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "font.size": 10,
+    "pdf.fonttype": 42,  # publishers refuse the default Type 3
+    "text.parse_math": False,  # a dollar in a user's value is a dollar
+    "text.usetex": False,
+}
+
+
+@matplotlib.rc_context(STYLE)
+def reward_figure(curves: pd.DataFrame, summary: pd.DataFrame) -> Figure:
+    """A panel for each environment and a line for each configuration, which looks the same in every panel."""
+    environments, configurations = summary["environment"].unique(), summary["configuration"].unique()
+    looks = {
+        name: {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)]}
+        for index, name in enumerate(configurations)
+    }
+    across = min(len(environments), _PANELS_ACROSS)
+    down, width = math.ceil(len(environments) / across), max(_PANEL_WIDTH * across, 6.4)
+    labels = [textwrap.fill(name, 70) for name in configurations]
+    longest = max(len(line) for label in labels for line in label.splitlines())
+    legend_columns = max(1, min(len(labels), int(width / (0.08 * longest + 0.7))))
+    legend_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / legend_columns)
+
+    figure = Figure(figsize=(width, _PANEL_HEIGHT * down + 0.22 * legend_lines + 0.2), layout="constrained")
+    for index, environment in enumerate(environments):
+        axes = figure.add_subplot(down, across, index + 1)
+        own_curves, own_summary = (table[table["environment"] == environment] for table in (curves, summary))
+        _draw_panel(axes, own_curves, looks)
+        axes.set_title(textwrap.fill(environment, 40), loc="left", fontweight="bold")
+        axes.set_title(_caption(own_curves, own_summary), loc="right", fontsize=8, color="0.35")
+    handles = [Line2D([], [], **look) for look in looks.values()]  # type: ignore[arg-type]
+    figure.legend(handles, labels, loc="outside lower center", ncols=legend_columns, frameon=False)
+    return figure
+
+
+def _draw_panel(axes: Axes, curves: pd.DataFrame, looks: dict[str, Any]) -> None:
+    axes.set(xlabel="Agent steps", ylabel="Training episode return")
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(6, integer=True))
+    if curves.empty:
+        axes.text(0.5, 0.5, "No episode finished", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return
+    opacity = min(0.2, 0.8 / curves["configuration"].nunique())
+    for name, curve in curves.groupby("configuration", sort=False):
+        look, steps = looks[str(name)], curve["step"].to_numpy()
+        axes.plot(steps, curve["episode_return"].to_numpy(), marker="o" if len(curve) < 5 else "", **look)
+        band = curve["ci_low"].to_numpy(), curve["ci_high"].to_numpy()
+        axes.fill_between(steps, *band, color=look["color"], alpha=opacity, linewidth=0)
+    # With two or three seeds a band can be many times the range of the curves, and would flatten them.
+    low, high = np.min(curves["episode_return"]), np.max(curves["episode_return"])
+    bottom, top = axes.get_ylim()
+    if high > low:
+        axes.set_ylim(max(bottom, low - 0.3 * (high - low)), min(top, high + 0.3 * (high - low)))
+    axes.set_xlim(left=0)
+
+
+def _caption(curves: pd.DataFrame, summary: pd.DataFrame) -> str:
+    lines = []
+    if not curves.empty:
+        fewest, most = curves["seeds"].min(), curves["seeds"].max()
+        count = f"{fewest}" if fewest == most else f"{fewest} to {most}"
+        lines.append("1 seed" if most == 1 else f"mean of {count} seeds, 95% band")
+    if missing := [f"{summary[kind].sum()} {kind}" for kind in ("failed", "unfinished") if summary[kind].any()]:
+        lines.append(", ".join(missing))
+    return "\n".join(lines)

@@ -1,0 +1,27 @@
+"""Types for the fields of settings dataclasses. The YAML in conf/ holds the values."""
+
+import functools
+import math
+from typing import Annotated, Literal, TypeVar, get_type_hints
+
+from annotated_types import Ge, Interval
+
+Count = Annotated[int, Ge(1)]
+Natural = Annotated[int, Ge(0)]
+Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
+Positive = Annotated[float, Interval(gt=0, lt=math.inf)]
+NonNegative = Annotated[float, Interval(ge=0, lt=math.inf)]
+Fraction = Annotated[float, Interval(ge=0, le=1)]
+Decay = Literal["constant", "linear"]
+
+_Value = TypeVar("_Value")
+_PER_RUN = "may differ between the runs of a group"
+
+PerRun = Annotated[_Value, _PER_RUN]
+"""Marks a rate or coefficient that a trainer reads with `Group.per_run`. Jobs that differ only in these are batched."""
+
+
+@functools.cache
+def per_run_names(settings: type) -> frozenset[str]:
+    hints = get_type_hints(settings, include_extras=True)
+    return frozenset(name for name, hint in hints.items() if _PER_RUN in getattr(hint, "__metadata__", ()))

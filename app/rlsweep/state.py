@@ -1,0 +1,23 @@
+"""How anything that must survive a restart exposes itself."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+State = Mapping[str, Any]
+"""Named arrays or tensors, each with a leading run axis. They are the live ones, not copies, and are only ever
+updated in place: saving a run reads its rows, and loading it writes them."""
+
+
+class Stateful(Protocol):
+    @property
+    def state(self) -> State: ...
+
+
+def combine(**parts: Stateful | None) -> State:
+    """The state of several parts, each under its name."""
+    return {
+        f"{prefix}.{name}": value
+        for prefix, part in parts.items()
+        if part is not None
+        for name, value in part.state.items()
+    }

@@ -1,0 +1,1 @@
+"""The folders that record a sweep. MLflow and the report are both derived from them."""

@@ -1,0 +1,45 @@
+"""Which jobs train together."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rlsweep.store.run import RunFolder
+from rlsweep.training.job import Job
+
+# On a CPU, a larger group gains no more speed, and its weights fall out of the cache.
+LARGEST_CPU_GROUP, LARGEST_GPU_GROUP = 32, 1024
+
+
+class Run(NamedTuple):
+    job: Job
+    folder: RunFolder
+
+
+def convolutional(job: Job) -> bool:
+    return job.network.convolutional(job.environment.spaces())
+
+
+def form_groups(runs: Sequence[Run], workers: int, largest: int) -> list[list[Run]]:
+    """Batch all that can be, then split the biggest batches until no worker is idle. The longest come first."""
+    batches: dict[str, list[Run]] = {}
+    for run in runs:
+        batches.setdefault(run.job.group_key, []).append(run)
+    # A convolutional network fills a device by itself.
+    parts = {key: len(b) if convolutional(b[0].job) else math.ceil(len(b) / largest) for key, b in batches.items()}
+
+    def work(key: str) -> float:
+        return len(batches[key]) / parts[key] * batches[key][0].job.total_steps
+
+    def uneven() -> bool:
+        return sum(parts.values()) < workers or (len(batches) == 1 and sum(parts.values()) % workers > 0)
+
+    while uneven() and (splittable := [key for key in batches if parts[key] < len(batches[key])]):
+        parts[max(splittable, key=work)] += 1
+    return [group for key in sorted(batches, key=work, reverse=True) for group in _split(batches[key], parts[key])]
+
+
+def _split(batch: list[Run], parts: int) -> list[list[Run]]:
+    edges = [len(batch) * part // parts for part in range(parts + 1)]
+    return [batch[start:end] for start, end in itertools.pairwise(edges)]

@@ -1,0 +1,54 @@
+"""Tracking from a thread of the command, so that training never waits for MLflow."""
+
+import gc
+import threading
+from collections.abc import Callable
+
+from rlsweep.errors import describe
+from rlsweep.store.sweep import SweepFolder
+from rlsweep.tracking.address import Address
+
+_SECONDS_BETWEEN_UPDATES = 3
+
+
+class BackgroundTracker:
+    def __init__(self, address: Address, sweep: SweepFolder, warm_up: Callable[[], object]) -> None:
+        """`warm_up` runs on the thread first. Two threads that import at once can trip over each other's cycles."""
+        self.warmed_up = threading.Event()
+        self._ending = threading.Event()
+        self._problem: str | None = None
+        self._thread = threading.Thread(target=self._track, args=(address, sweep, warm_up), daemon=True)
+        self._thread.start()
+
+    def finish(self) -> str | None:
+        """Copy the rest, the report included. Returns what went wrong, if anything did."""
+        self._ending.set()
+        self._thread.join()
+        return self._problem
+
+    def _track(self, address: Address, sweep: SweepFolder, warm_up: Callable[[], object]) -> None:
+        try:
+            warm_up()
+            from rlsweep.tracking.database import connect
+            from rlsweep.tracking.mirror import Mirror, catch_up
+        finally:
+            self.warmed_up.set()
+        mirror, last_chances = None, 2  # the first error may be one that a fresh look resolves, such as a deleted run
+        while last_chances:
+            ending = self._ending.is_set()
+            last_chances -= ending
+            try:
+                if mirror is None:
+                    client = connect(address)
+                    mirror = Mirror(client, address, sweep)
+                    gc.freeze()
+                    gc.enable()
+                if ending:
+                    mirror.finish()
+                    catch_up(client, address)
+                    self._problem = None
+                    return
+                mirror.update()
+            except Exception as error:
+                mirror, self._problem = None, address.redact(describe(error))[:300]
+            self._ending.wait(_SECONDS_BETWEEN_UPDATES)

@@ -1,0 +1,1 @@
+"""Training one group of runs, whatever the algorithm."""

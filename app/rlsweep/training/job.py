@@ -1,0 +1,68 @@
+"""One job's config, as frozen plain objects."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from rlsweep import envs, nn
+from rlsweep.settings import Count, Natural, Positive, per_run_names
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: Literal["auto", "cpu", "cuda"]
+    cores: Count | None
+    tuned: bool
+    precision: Literal["auto", "fp32", "bf16"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    times: Count
+    episodes: Count
+    sample_actions: bool
+    max_episode_steps: Count
+
+
+@dataclass(frozen=True)
+class TopLevel:
+    seed: Natural
+    total_steps: Count
+    name: str
+    runs_dir: str
+    log_every: Count | None
+    checkpoint_seconds: Positive
+
+
+@dataclass(frozen=True)
+class Job(TopLevel):
+    trainer: str
+    """The `_target_` of the algorithm."""
+    algorithm: Any
+    """That trainer's `Settings`."""
+    environment: envs.Environment
+    network: nn.Network
+    hardware: Hardware
+    evaluation: Evaluation
+
+    @property
+    def group_key(self) -> str:
+        """The same for jobs that can train as one program."""
+        per_run = per_run_names(type(self.algorithm))
+        shared = {name: value for name, value in vars(self.algorithm).items() if name not in per_run}
+        return repr(dataclasses.replace(self, seed=0, name="", algorithm=shared))
+
+
+class Placement(NamedTuple):
+    """Where a group trains."""
+
+    device: str
+    threads: int
+
+
+class Progress(NamedTuple):
+    step: int
+    mean_return: float | None
+    """Over the group's latest training episodes."""

@@ -1,0 +1,14 @@
+"""Imported by the server that workers are forked from, so that they share this work instead of each repeating it."""
+
+import gc
+
+gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
+
+import rlsweep.experience.collector  # noqa: E402
+import rlsweep.nn.optimiser  # noqa: E402
+import rlsweep.training.worker  # noqa: E402, F401
+from rlsweep.streams import Streams  # noqa: E402
+
+Streams([0], "numba sets itself up at its first call").uniform(1)
+gc.freeze()
+gc.enable()

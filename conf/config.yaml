@@ -1,0 +1,56 @@
+# Later entries beat earlier ones, and the command line beats them all.
+defaults:
+  - _self_
+  - algorithm: ppo
+  - environment: cartpole
+  - network: auto
+  - hardware: auto
+  - optional preset: ${algorithm}_${environment}
+  - experiment: null
+  - override hydra/sweeper: grid
+  - override hydra/launcher: batched
+  - override hydra/job_logging: none
+
+seed: 0  # every random stream of a run derives from it
+total_steps: 1_000_000  # agent steps a run, rounded up to whole rollouts
+name: rlsweep  # the MLflow experiment
+runs_dir: runs  # holds the results and the MLflow store
+log_every: null  # steps between rows of metrics; null gives a fiftieth of the run, and at most 20,000
+checkpoint_seconds: 120  # between saves of all that a restart needs
+
+evaluation:
+  times: 5  # evenly spaced, the last at the end
+  episodes: 20  # each time, on environments of their own
+  sample_actions: false  # false plays the best action
+  max_episode_steps: 10_000  # an episode cut off here keeps its score so far, and is reported as capped
+
+hydra:
+  job:
+    name: rlsweep
+  hydra_logging:
+    root:
+      level: WARNING  # at INFO, libraries print over the table
+  output_subdir: null  # each run's folder has its config
+  run:
+    dir: ${runs_dir}/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: ${hydra.run.dir}
+    subdir: .
+  help:
+    app_name: rlsweep
+    template: |
+      rlsweep trains reinforcement-learning agents, tracks them in MLflow and plots their rewards.
+
+        rlsweep algorithm=ppo environment=acrobot seed=1
+        rlsweep -m algorithm=a2c,ppo environment=cartpole,acrobot seed='range(4)'
+        rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
+        rlsweep environment=gymnasium environment.id=my_module:Maze-v0
+        rlsweep ui
+
+      == Choices (group=option) ==
+
+      $APP_CONFIG_GROUPS
+      == Settings (key=value) ==
+
+      $CONFIG
+      --hydra-help lists Hydra's own flags.

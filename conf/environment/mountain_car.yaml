@@ -1,0 +1,3 @@
+# Gymnasium's MountainCar-v0, compiled and batched.
+_target_: rlsweep.envs.ClassicControl
+name: mountain_car

@@ -1,0 +1,6 @@
+# Dense layers. Images are flattened.
+defaults:
+  - auto
+  - _self_
+
+kind: mlp

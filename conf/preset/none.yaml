@@ -1,0 +1,2 @@
+# @package _global_
+# No tuned values: the defaults of the algorithm and the network apply.
