@@ -109,7 +109,9 @@ class Worker:
         code = self._process.exitcode
         if not code:
             return None
-        return f"its process was killed by {signal.Signals(-code).name}" if code < 0 else f"its process exited with {code}"
+        return (
+            f"its process was killed by {signal.Signals(-code).name}" if code < 0 else f"its process exited with {code}"
+        )
 
     def messages(self) -> Iterator[Any]:
         """Those that have arrived."""

@@ -17,7 +17,9 @@ class GridSweeper(Sweeper):
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self._master, self._loader = config, hydra_context.config_loader
-        self._launcher = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
+        self._launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=hydra_context, task_function=task_function, config=config
+        )
 
     def sweep(self, arguments: list[str]) -> Sequence[JobReturn]:
         from rlsweep.sweep import hydra_app

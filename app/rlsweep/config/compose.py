@@ -116,7 +116,9 @@ def _with_references_to_secrets(plain: dict[str, Any], config: DictConfig) -> di
     """Put `${oc.env:...}` back into the environment's keyword arguments: a variable may hold a credential."""
     if isinstance(plain.get("environment"), dict) and plain["environment"].get("kwargs"):
         unresolved = OmegaConf.to_container(config.environment, resolve=False)["kwargs"]  # type: ignore[index, call-overload]
-        plain["environment"]["kwargs"] = _merge(plain["environment"]["kwargs"], unresolved, lambda text: "oc.env" in text)
+        plain["environment"]["kwargs"] = _merge(
+            plain["environment"]["kwargs"], unresolved, lambda text: "oc.env" in text
+        )
     return plain
 
 
@@ -131,8 +133,12 @@ def _merge(resolved: Any, unresolved: Any, keep: Callable[[str], bool]) -> Any:
 @functools.cache
 def _check_preset(loader: ConfigLoader, preset: str | None, automatic: str) -> None:
     """Hydra passes over a missing optional file, which is right only for the automatic choice."""
-    if preset not in (None, automatic, "${algorithm}_${environment}") and preset not in loader.get_group_options("preset"):
-        raise UsageError(f"There is no preset={preset}. {suggest(preset, loader.get_group_options('preset'), 'preset=')}")
+    if preset not in (None, automatic, "${algorithm}_${environment}") and preset not in loader.get_group_options(
+        "preset"
+    ):
+        raise UsageError(
+            f"There is no preset={preset}. {suggest(preset, loader.get_group_options('preset'), 'preset=')}"
+        )
 
 
 @functools.cache

@@ -41,7 +41,10 @@ def as_config(job: Job) -> dict[str, Any]:
     config = dataclasses.asdict(job)
     environment = type(job.environment)
     config["algorithm"] = {"_target_": config.pop("trainer"), **config["algorithm"]}
-    config["environment"] = {"_target_": f"{environment.__module__}.{environment.__qualname__}", **config["environment"]}
+    config["environment"] = {
+        "_target_": f"{environment.__module__}.{environment.__qualname__}",
+        **config["environment"],
+    }
     return config
 
 

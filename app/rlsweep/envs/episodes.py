@@ -5,7 +5,9 @@ import numpy as np
 from rlsweep.jit import kernel
 from rlsweep.state import State
 
-EPISODE = np.dtype([("run", "i8"), ("env", "i8"), ("step", "i8"), ("score", "f8"), ("length", "i8"), ("truncated", "i8")])
+EPISODE = np.dtype(
+    [("run", "i8"), ("env", "i8"), ("step", "i8"), ("score", "f8"), ("length", "i8"), ("truncated", "i8")]
+)
 """A finished episode. `step` counts the agent steps that its run had taken by then."""
 
 

@@ -46,7 +46,9 @@ class ActorCritic(torch.nn.Module):
         self._shared = network.convolutional(spaces)
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
-        self.normaliser = Normaliser(streams.runs, *spaces.observation_shape) if normalise and not spaces.pixels else None
+        self.normaliser = (
+            Normaliser(streams.runs, *spaces.observation_shape) if normalise and not spaces.pixels else None
+        )
         self.choose = backend.accelerate(self._choose)
 
     @property

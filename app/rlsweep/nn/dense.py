@@ -40,7 +40,9 @@ class Dense(torch.nn.Module):
         return self._kernel_forward(x.contiguous().numpy(), keep_hidden=False)[0]
 
     def _plain_forward(self, x: Tensor) -> Tensor:
-        parts = self.weights.split([size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1)
+        parts = self.weights.split(
+            [size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1
+        )
         for index, (weight, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
             x = self._activation(x) if index else x
             x = torch.baddbmm(bias.unsqueeze(1), x, weight.unflatten(1, (x.shape[2], -1)))
@@ -64,5 +66,7 @@ class _DenseKernel(torch.autograd.Function):
         arguments, wants_x = context.stack._kernel_arguments, context.needs_input_grad[0]
         weights_gradient = np.empty_like(arguments[0])
         x_gradient = np.empty_like(context.x) if wants_x else _NOT_NEEDED
-        dense.backward(context.x, *arguments, context.hidden, gradient.contiguous().numpy(), weights_gradient, x_gradient)
+        dense.backward(
+            context.x, *arguments, context.hidden, gradient.contiguous().numpy(), weights_gradient, x_gradient
+        )
         return torch.from_numpy(x_gradient) if wants_x else None, torch.from_numpy(weights_gradient), None

@@ -79,7 +79,9 @@ class MultiCategorical(torch.nn.Module):
         return torch.cat(list(map(self._one.sample, logits.split(self._choices, 2), noise.split(1, 2))), 2)
 
     def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs, entropies = zip(*map(self._one.score, logits.split(self._choices, 2), action.split(1, 2)), strict=True)
+        log_probs, entropies = zip(
+            *map(self._one.score, logits.split(self._choices, 2), action.split(1, 2)), strict=True
+        )
         return torch.stack(log_probs, 2).sum(2), torch.stack(entropies, 2).sum(2)
 
     def make_valid(self, action: np.ndarray) -> np.ndarray:
@@ -117,4 +119,8 @@ class Gaussian(torch.nn.Module):
 def distribution_for(spaces: Spaces, log_std: Tensor, backend: Backend) -> Categorical | MultiCategorical | Gaussian:
     if spaces.action_kind == "continuous":
         return Gaussian(spaces, log_std)
-    return Categorical(spaces.choices[0], backend) if spaces.action_size == 1 else MultiCategorical(spaces.choices, backend)
+    return (
+        Categorical(spaces.choices[0], backend)
+        if spaces.action_size == 1
+        else MultiCategorical(spaces.choices, backend)
+    )

@@ -39,5 +39,7 @@ class Tower(torch.nn.Module):
         output = torch.cat([layer(sizes[-1], *head) for head in heads], 2)
         self.dense = Dense([*body, output], network.activation, backend)
 
-    def forward(self, observation: Tensor, memory: Tensor | None, restart: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def forward(
+        self, observation: Tensor, memory: Tensor | None, restart: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
         return self.dense(observation), memory

@@ -28,6 +28,8 @@ def load(path: Path) -> dict[str, Any]:
 
 def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
     if different := state.keys() ^ rows.keys():
-        raise UsageError(f"The checkpoint does not fit this agent: only one of them has {', '.join(sorted(different))}.")
+        raise UsageError(
+            f"The checkpoint does not fit this agent: only one of them has {', '.join(sorted(different))}."
+        )
     for name, value in state.items():
         torch.as_tensor(value)[run] = rows[name]

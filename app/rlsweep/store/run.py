@@ -102,7 +102,9 @@ class RunFolder:
 
     def add_episodes(self, episodes: Iterable[tuple[int, float, int, int]]) -> None:
         with self.episodes_path.open("a") as file:
-            file.writelines(f"{step},{score:.10g},{length},{truncated}\n" for step, score, length, truncated in episodes)
+            file.writelines(
+                f"{step},{score:.10g},{length},{truncated}\n" for step, score, length, truncated in episodes
+            )
 
     def bookmark(self) -> list[int]:
         """How far the metrics and episodes reach, for `rewind`."""

@@ -11,6 +11,7 @@ from typing import Any
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import RunMode
@@ -42,6 +43,11 @@ def train(config: DictConfig) -> None:
 
 
 def run_hydra() -> None:
+    plugins = Plugins.instance()  # scans first, because its scan replaces the classes of a module already imported
+    from hydra_plugins.rlsweep_plugins import BatchedLauncher, GridSweeper
+
+    plugins.register(GridSweeper)  # the scan misses an editable install
+    plugins.register(BatchedLauncher)
     hydra.main(config_path="pkg://rlsweep_conf", config_name="config", version_base="1.3")(train)()
 
 

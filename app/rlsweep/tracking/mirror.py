@@ -47,7 +47,9 @@ class Mirror:
     def _existing_runs(self) -> Iterator[Run]:
         token, experiments = None, list(self._experiments.values())
         while experiments:
-            page = self._client.search_runs(experiments, f"tags.sweep_id = '{self._record.id}'", ViewType.ALL, page_token=token)
+            page = self._client.search_runs(
+                experiments, f"tags.sweep_id = '{self._record.id}'", ViewType.ALL, page_token=token
+            )
             yield from page
             if not (token := page.token):
                 return
@@ -63,7 +65,9 @@ class Mirror:
         self.update()
         if self._sweep.report_path.exists() and self._experiments:
             experiment = next(iter(self._experiments.values()))
-            copy = self._copies.get(_REPORT) or self._create(experiment, _REPORT, f"report {self._sweep.path.name}", None, {"kind": "report"})
+            copy = self._copies.get(_REPORT) or self._create(
+                experiment, _REPORT, f"report {self._sweep.path.name}", None, {"kind": "report"}
+            )
             if not copy.closed:
                 self._client.log_artifacts(copy.run_id, str(self._sweep.report_path))
                 self._client.set_terminated(copy.run_id)
@@ -71,7 +75,12 @@ class Mirror:
 
     def _create(self, experiment: str, folder: str, name: str, started: float | None, tags: dict[str, str]) -> _Copy:
         record = self._record
-        tags = tags | {"sweep": self._sweep.path.name, "sweep_id": record.id, "folder": folder, "command": record.command[:8000]}
+        tags = tags | {
+            "sweep": self._sweep.path.name,
+            "sweep_id": record.id,
+            "folder": folder,
+            "command": record.command[:8000],
+        }
         tags |= {f"version.{library}": version for library, version in record.versions.items()}
         run = self._client.create_run(experiment, _milliseconds(started), tags, name[:250])
         self._copies[folder] = _Copy(run.info.run_id)
@@ -108,7 +117,9 @@ class Mirror:
         step = rows[-1]["step"] if rows else copy.step
         tags = {"step": str(step), **record.hardware, **({"error": record.error[:8000]} if record.error else {})}
         self._client.log_batch(copy.run_id, metrics, params)
-        self._client.log_batch(copy.run_id, tags=[RunTag(*tag) for tag in tags.items()])  # after what `step` vouches for
+        self._client.log_batch(
+            copy.run_id, tags=[RunTag(*tag) for tag in tags.items()]
+        )  # after what `step` vouches for
         copy.step = step
 
 

@@ -32,7 +32,9 @@ class Display:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._plain = not (bars and self._console.is_interactive)
         self._bars = rich.progress.Progress(
-            rich.progress.TextColumn("{task.description}", markup=False, table_column=Column(max_width=36, no_wrap=True)),
+            rich.progress.TextColumn(
+                "{task.description}", markup=False, table_column=Column(max_width=36, no_wrap=True)
+            ),
             rich.progress.BarColumn(bar_width=None),
             rich.progress.TextColumn("{task.fields[text]}", markup=False),
             console=self._console,

@@ -71,7 +71,9 @@ class Recorder:
                 row[TRAIN_RETURN] = math.fsum(episode[1] for episode in own) / len(own)
                 row["train/episode_length"] = sum(episode[2] for episode in own) / len(own)
                 returns.append(row[TRAIN_RETURN])
-            folder.add_metrics(step, row | {"time/steps_per_second": round(speed, 1), "time/elapsed": round(elapsed, 3)})
+            folder.add_metrics(
+                step, row | {"time/steps_per_second": round(speed, 1), "time/elapsed": round(elapsed, 3)}
+            )
             if scores:
                 folder.log(f"step {step}: evaluation return {row[EVAL_RETURN]:.6g}, {speed:.0f} steps/s")
         self.mean_return = sum(returns) / len(returns) if returns else self.mean_return

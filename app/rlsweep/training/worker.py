@@ -52,7 +52,9 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
             folder.rewind(saved[run]["bookmark"] if saved else None)
             if saved:
                 checkpoints.restore(trainer.state, run, saved[run].pop("state"))
-                note = "" if evaluation_envs.resumable else "; this environment cannot be saved, so its episodes restart"
+                note = (
+                    "" if evaluation_envs.resumable else "; this environment cannot be saved, so its episodes restart"
+                )
                 folder.log(f"continuing from step {first_step}{note}")
         train(trainer, jobs, first_step, evaluation_envs, Recorder(folders, trainer, saved), channel)
 

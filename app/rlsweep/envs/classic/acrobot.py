@@ -32,7 +32,12 @@ def _rates(state: Four, torque: float) -> Four:
 
 @helper
 def _moved(state: Four, rates: Four, time: float) -> Four:
-    return state[0] + time * rates[0], state[1] + time * rates[1], state[2] + time * rates[2], state[3] + time * rates[3]
+    return (
+        state[0] + time * rates[0],
+        state[1] + time * rates[1],
+        state[2] + time * rates[2],
+        state[3] + time * rates[3],
+    )
 
 
 @helper

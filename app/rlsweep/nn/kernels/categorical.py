@@ -24,7 +24,9 @@ def sample(logits: np.ndarray, uniform: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def score(logits: np.ndarray, action: np.ndarray, log_prob: np.ndarray, entropy: np.ndarray, slopes: np.ndarray) -> None:
+def score(
+    logits: np.ndarray, action: np.ndarray, log_prob: np.ndarray, entropy: np.ndarray, slopes: np.ndarray
+) -> None:
     """Fill log_prob and entropy [runs, batch], and their slopes by the logits [2, runs, batch, choices]."""
     runs, batch, choices = logits.shape
     for run, row in np.ndindex(runs, batch):

@@ -95,7 +95,9 @@ def backward(
             weights_at -= (inputs + 1) * outputs
             hidden_at -= batch * inputs if index else 0
             features = _matrix(hidden, hidden_at, batch, inputs) if index else x[run]
-            _layer_gradient(features, gradient, scratch, _matrix(weights_gradient[run], weights_at, inputs + 1, outputs))
+            _layer_gradient(
+                features, gradient, scratch, _matrix(weights_gradient[run], weights_at, inputs + 1, outputs)
+            )
             if index or x_gradient.size:
                 flipped = _matrix(scratch, 0, outputs, inputs)
                 products.transpose(_matrix(weights[run], weights_at, inputs, outputs), flipped)

@@ -1,0 +1,137 @@
+"""What every trainer must do. An algorithm joins by having a file in conf/algorithm/."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rlsweep_conf
+import torch
+
+import toy_envs
+from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
+from rlsweep.settings import per_run_names
+from rlsweep.store import checkpoints
+
+ALGORITHMS = sorted(path.stem for path in Path(rlsweep_conf.__file__).parent.glob("algorithm/*.yaml"))
+ON_POLICY = ["normalise_observations=true", "normalise_rewards=true", "learning_rate_decay=linear"]
+ON_POLICY += ["entropy_weight=0.01", "gae_lambda=0.9", "normalise_advantages=true", "num_envs=3", "rollout_steps=7"]
+# Sizes that divide nothing, with every optional part switched on.
+SMALL = {"a2c": ON_POLICY, "ppo": [*ON_POLICY, "batch_size=8", "epochs=2", "clip=0.002"]}
+ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"]}
+PAIRS = [(algorithm, environment) for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]]
+STEPS = 700
+
+
+def small(algorithm, *overrides):
+    settings = [f"algorithm.{setting}" for setting in SMALL[algorithm]]
+    return job(f"algorithm={algorithm}", "preset=none", "total_steps=2000", *settings, *overrides)
+
+
+def seeded(one, *seeds):
+    return [dataclasses.replace(one, seed=seed) for seed in seeds]
+
+
+def trained(*jobs, steps=STEPS, **backend):
+    trainer = trainer_for(*jobs, **backend)
+    train(trainer, steps)
+    return trainer
+
+
+@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+def test_a_step_reports_its_work(algorithm, environment):
+    trainer = trainer_for(*seeded(small(algorithm, f"environment={environment}"), 0, 1))
+    outcomes = [trainer.step() for _ in range(40)]
+    assert all(np.diff([0, *(outcome.steps for outcome in outcomes)]) > 0)
+    assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == {0, 1}
+    assert outcomes[-1].metrics
+    assert all(len(values) == 2 and values.isfinite().all() for values in outcomes[-1].metrics.values())
+    assert all(len(values) == 2 for values in trainer.state.values())
+
+
+@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, environment):
+    jobs = seeded(small(algorithm, f"environment={environment}"), *range(5))
+    together, pair = trained(*jobs), trained(jobs[4], jobs[1])
+    assert_identical(rows(together.state, 4), rows(pair.state, 0))
+    assert_identical(rows(together.state, 1), rows(trained(jobs[1]).state, 0))
+    with pytest.raises(AssertionError):
+        assert_identical(rows(together.policy.state, 0), rows(together.policy.state, 1))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
+    base = small(algorithm, f"environment={ENVIRONMENTS[algorithm][-1]}", "algorithm.max_gradient_norm=0.01")
+    names = sorted(per_run_names(type(base.algorithm)))
+    changed = [{name: getattr(base.algorithm, name) / 2 or -0.5} for name in names]
+    jobs = [dataclasses.replace(base, algorithm=dataclasses.replace(base.algorithm, **change)) for change in changed]
+    assert len({each.group_key for each in [base, *jobs]}) == 1
+    together = trained(*jobs, base)
+    for run, (name, each) in enumerate(zip(names, jobs, strict=True)):
+        assert_identical(rows(together.state, run), rows(trained(each).state, 0))
+        ours, unchanged = rows(together.policy.state, run), rows(together.policy.state, -1)
+        assert any(not torch.equal(ours[key], unchanged[key]) for key in ours), f"{name} has no effect"
+
+
+@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, environment, device):
+    jobs = seeded(small(algorithm, f"environment={environment}"), 0, 1, 2)
+    tuned, plain = trained(*jobs, steps=150, device=device), trained(jobs[1], steps=150, tuned=False)
+    torch.testing.assert_close(rows(tuned.policy.state, 1), rows(plain.policy.state, 0), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, environment, tmp_path):
+    jobs = seeded(small(algorithm, f"environment={environment}"), 0, 1)
+    original, restored = trained(*jobs), trainer_for(jobs[1])
+    checkpoints.save(tmp_path / "saved.pt", original.state, 1)
+    checkpoints.restore(restored.state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
+    assert train(original, 2 * STEPS).steps == train(restored, 2 * STEPS).steps
+    assert_identical(rows(original.state, 1), rows(restored.state, 0))
+
+
+@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+def test_a_diverged_run_leaves_its_companions_alone(algorithm, environment):
+    sound = small(algorithm, f"environment={environment}")
+    wild = dataclasses.replace(sound, algorithm=dataclasses.replace(sound.algorithm, learning_rate=1e38))
+    together = trained(wild, sound)
+    assert not all(values.isfinite().all() for values in rows(together.policy.state, 0).values())
+    assert_identical(rows(together.state, 1), rows(trained(sound).state, 0))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_evaluation_changes_nothing_in_training(algorithm):
+    one = small(algorithm)
+    interrupted = trained(one)
+    assert greedy_score(interrupted, one) > 0
+    train(interrupted, 2 * STEPS)
+    assert_identical(rows(interrupted.state, 0), rows(trained(one, steps=2 * STEPS).state, 0))
+
+
+def value_of_the_constant_state(trainer):
+    with torch.no_grad():
+        return trainer.policy.value(torch.ones(1, 1, 1), None).item()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_time_limit_is_not_an_ending(algorithm, ends):
+    settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "rollout_steps=5"]
+    settings += ["normalise_observations=false", "normalise_rewards=false"]
+    one = small(
+        algorithm, *toy_envs.overrides("Constant", ends=ends), "total_steps=6000", *(f"algorithm.{s}" for s in settings)
+    )
+    value = value_of_the_constant_state(trained(one, steps=6000))
+    assert 2 < value < 4 if ends else value == pytest.approx(10, abs=0.2)
+
+
+@pytest.mark.parametrize("algorithm", ["a2c", "ppo"])
+@pytest.mark.parametrize("actions", ["discrete", "multi", "binary", "box"])
+def test_it_learns_the_best_action_in_any_space(algorithm, actions):
+    settings = ["algorithm.learning_rate=0.005", *(["algorithm.clip=0.2"] if algorithm == "ppo" else [])]
+    one = small(algorithm, *toy_envs.overrides("Match", actions=actions), *settings)
+    trainer = trainer_for(one)
+    assert greedy_score(trainer, one) < 0.75
+    train(trainer, 2000)
+    assert greedy_score(trainer, one) > 0.85

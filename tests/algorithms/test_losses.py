@@ -1,0 +1,20 @@
+import pytest
+import torch
+
+from rlsweep.algorithms.a2c import policy_gradient_loss
+from rlsweep.algorithms.on_policy import squared_error
+from rlsweep.algorithms.ppo import clipped_surrogate
+
+
+def test_clipped_surrogate_golden_values_and_slopes():
+    ratio = torch.tensor([[0.5, 1.0, 1.5, 0.5, 1.0, 1.5]] * 2, requires_grad=True)
+    advantage = torch.tensor([[2.0, 2, 2, -2, -2, -2]] * 2)
+    loss = clipped_surrogate(ratio, advantage, clip=torch.tensor([[0.2], [0.6]]))
+    assert loss[0].tolist() == pytest.approx([-1, -2, -2.4, 1.6, 2, 3])
+    assert loss[1].tolist() == pytest.approx([-1, -2, -3, 1, 2, 3])
+    assert torch.autograd.grad(loss.sum(), ratio)[0].tolist() == [[-2, -2, 0, 0, 2, 2], [-2, -2, -2, 2, 2, 2]]
+
+
+def test_policy_gradient_and_value_losses():
+    assert policy_gradient_loss(torch.tensor([[-1.0, -0.5]]), torch.tensor([[2.0, -4]])).tolist() == [[2, -2]]
+    assert squared_error(torch.tensor([[1.0, 5]]), torch.tensor([[3.0, 2]])).tolist() == [[4, 9]]

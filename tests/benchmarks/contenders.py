@@ -1,0 +1,118 @@
+"""Runs a workload through rlsweep and through its peers, and times each."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from rlsweep.store.sweep import sweeps_in
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent.parent / ".venv-peers"
+CORES = sorted(os.sched_getaffinity(0))
+# These two hold some machines' OpenBLAS to the kernels of older CPUs.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+
+
+class Workload(NamedTuple):
+    experiment: str
+    seeds: int
+    window: tuple[int, int]
+    """The steps of each run over which a steady speed is taken."""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    """The whole command, start-up included."""
+    steps_per_second: float
+    """Over all seeds and cores, once training is under way."""
+
+
+def install_peers():
+    requirements, stamp = HERE / "peers" / "requirements.txt", PEERS / "installed.txt"
+    if not stamp.exists() or stamp.read_text() != requirements.read_text():
+        print(f"Installing the peers in {PEERS}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+        subprocess.run([PEERS / "bin" / "pip", "install", "--quiet", "-r", requirements], check=True)
+        stamp.write_text(requirements.read_text())
+
+
+def command(workload, *arguments):
+    return [sys.executable, "-m", "rlsweep", "-cd", HERE / "workloads", f"experiment={workload.experiment}", *arguments]
+
+
+def resolved_config(workload):
+    shown = subprocess.run(command(workload, "--cfg", "job", "--resolve"), check=True, capture_output=True)
+    return yaml.safe_load(shown.stdout)
+
+
+def time_ours(workload, whole, *overrides):
+    """With logging, evaluation and checkpoints on. Unless `whole`, it is stopped at the end of the window."""
+    first, last = workload.window
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"cwd": folder, "env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        # As on any day but the first, the kernels are compiled and the MLflow store exists.
+        warm_up = "total_steps=300", "evaluation.episodes=1", "evaluation.times=1", "evaluation.max_episode_steps=2"
+        subprocess.run(command(workload, *warm_up, *overrides), check=True, **quiet)
+        start = time.perf_counter()
+        if not whole:
+            overrides = (*overrides, f"log_every={(last - first) // 10}")
+        process = subprocess.Popen(command(workload, "-m", f"seed=range({workload.seeds})", *overrides), **quiet)
+        while not whole and process.poll() is None and _least_step(folder) < last:
+            time.sleep(1)
+        if not whole:
+            process.terminate()
+        if process.wait() and whole:
+            raise RuntimeError(f"rlsweep failed on {workload.experiment}")
+        seconds = time.perf_counter() - start
+        runs = [[row for row in run.metrics() if first <= row["step"] <= last] for run in _runs(folder)]
+    steps = sum(rows[-1]["step"] - rows[0]["step"] for rows in runs)
+    return Timing(
+        seconds, steps / (max(rows[-1]["timestamp"] for rows in runs) - min(rows[0]["timestamp"] for rows in runs))
+    )
+
+
+def _runs(folder):
+    return [run for sweep in sweeps_in(Path(folder) / "runs")[1:] for run in sweep.runs()]
+
+
+def _least_step(folder):
+    return min((max((row["step"] for row in run.metrics()), default=0) for run in _runs(folder)), default=0)
+
+
+def time_peer(peer, workload, device="cpu", python=PEERS / "bin" / "python"):
+    """The better of one process on all the cores and a process on each."""
+    config = resolved_config(workload)
+    arrangements = [[CORES]] if workload.seeds == 1 else [[CORES], [[core] for core in CORES]]
+    if peer != "rejax" and len(arrangements) > 1:  # they train one seed at a time, so a process a core always wins
+        arrangements.pop(0)
+    timings = [_time_arrangement(peer, config, workload, cores, device, python) for cores in arrangements]
+    return Timing(min(timing.seconds for timing in timings), max(timing.steps_per_second for timing in timings))
+
+
+def _time_arrangement(peer, config, workload, arrangement, device, python):
+    script, library = {"rejax": ("run_rejax", ""), "SB3": ("run_sb3", "stable_baselines3"), "SBX": ("run_sb3", "sbx")}[
+        peer
+    ]
+    start, processes = time.perf_counter(), []
+    for index, cores in enumerate(arrangement):
+        seeds = list(range(workload.seeds))[index :: len(arrangement)]
+        order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
+        arguments = [python, HERE / "peers" / f"{script}.py", json.dumps(order | {"device": device})]
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
+        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+    speed = 0
+    for process in processes:
+        output, errors = process.communicate()
+        if process.returncode:
+            raise RuntimeError(f"{peer} failed:\n{errors.decode()}")
+        speed += json.loads(output.splitlines()[-1])["steps_per_second"]
+    # SB3 and SBX run only the window; their time for the whole workload follows from its speed, without start-up.
+    seconds = time.perf_counter() - start if peer == "rejax" else workload.seeds * config["total_steps"] / speed
+    return Timing(seconds, speed)

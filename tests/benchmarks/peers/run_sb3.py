@@ -1,0 +1,91 @@
+"""Trains one seed of an rlsweep config with Stable-Baselines3 or SBX. Prints its steady speed as JSON."""
+
+import importlib
+import json
+import sys
+import time
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
+from stable_baselines3.common.vec_env import VecFrameStack
+
+
+class Stopwatch(BaseCallback):
+    """Times the steps from `first` to `last`, then ends training."""
+
+    def __init__(self, first, last):
+        super().__init__()
+        self.first, self.last, self.start, self.speed = first, last, None, None
+
+    def _on_rollout_start(self):
+        if self.start is None and self.model.num_timesteps >= self.first:
+            self.start = time.perf_counter(), self.model.num_timesteps
+        elif self.speed is None and self.model.num_timesteps >= self.last:
+            self.speed = (self.model.num_timesteps - self.start[1]) / (time.perf_counter() - self.start[0])
+
+    def _on_step(self):
+        return self.speed is None
+
+
+def make_env(environment, copies, seed):
+    if "game" not in environment:
+        return make_vec_env({"cartpole": "CartPole-v1"}[environment["name"]], copies, seed)
+    importlib.import_module("ale_py")
+    return VecFrameStack(make_atari_env(f"{environment['game'].title()}NoFrameskip-v4", copies, seed), 4)
+
+
+def keywords(name, settings, library):
+    def scheduled(key):
+        # SBX takes constants only, which costs it nothing.
+        decays = settings.get(f"{key}_decay") == "linear" and library != "sbx"
+        return (lambda remaining: remaining * settings[key]) if decays else settings[key]
+
+    shared = {"learning_rate": scheduled("learning_rate"), "gamma": settings["gamma"]}
+    if name == "DQN":
+        return shared | {
+            "buffer_size": settings["replay_size"],
+            "learning_starts": settings["warm_up_steps"],
+            "batch_size": settings["batch_size"],
+            "train_freq": settings["rollout_steps"],
+            "gradient_steps": settings["updates"],
+            "target_update_interval": settings["target_interval"],
+            "exploration_final_eps": settings["final_epsilon"],
+        }
+    shared |= {
+        "n_steps": settings["rollout_steps"],
+        "gae_lambda": settings["gae_lambda"],
+        "ent_coef": settings["entropy_weight"],
+        "vf_coef": settings["value_weight"],
+        "max_grad_norm": settings["max_gradient_norm"],
+    }
+    if name == "PPO":
+        shared |= {
+            "n_epochs": settings["epochs"],
+            "batch_size": settings["batch_size"],
+            "clip_range": scheduled("clip"),
+        }
+    return shared
+
+
+def main(library, config, seeds, cores, window, device):
+    torch.set_num_threads(cores)
+    settings, pixels = config["algorithm"], "game" in config["environment"]
+    name = settings["_target_"].rpartition(".")[2]
+    arguments = keywords(name, settings, library)
+    policy = {} if pixels else {"net_arch": config["network"]["hidden"]}
+    if settings["optimiser"] == "rmsprop_tf":
+        policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
+    if name == "DQN":
+        arguments["exploration_fraction"] = settings["exploration_fraction"]
+    env = make_env(config["environment"], settings["num_envs"], seeds[0])
+    algorithm = getattr(importlib.import_module(library), name)
+    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, policy_kwargs=policy, device=device, **arguments)
+    stopwatch = Stopwatch(*window)
+    model.learn(config["total_steps"], stopwatch)
+    print(json.dumps({"steps_per_second": stopwatch.speed}))
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,47 @@
+"""rlsweep beside its peers on the same workloads. Give words to run only the rows whose names contain one."""
+
+import functools
+import sys
+from typing import NamedTuple
+
+from contenders import CORES, Workload, install_peers, time_ours, time_peer
+
+
+class Row(NamedTuple):
+    name: str
+    workload: Workload
+    whole_command: bool
+    peers: tuple[str, ...]
+
+
+ONE_PPO_RUN = Workload("ppo_cartpole", 1, (10_000, 90_000))
+ROWS = [
+    Row("PPO CartPole, 16 seeds x 100k", Workload("ppo_cartpole", 16, (5_000, 45_000)), True, ("rejax", "SB3")),
+    Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
+    Row("PPO CartPole, one run", ONE_PPO_RUN, True, ("rejax",)),
+    Row("PPO CartPole, one run", ONE_PPO_RUN, False, ("rejax", "SBX", "SB3")),
+]
+
+
+def main(words):
+    install_peers()
+    time_peer_once = functools.cache(time_peer)
+    print(f"On {len(CORES)} cores. A ratio above 1 means that rlsweep is faster.\n")
+    print("| Workload | Measure | rlsweep | Peer | Theirs | Ratio |\n|---|---|---|---|---|---|")
+    for row in ROWS:
+        if words and not any(word.lower() in row.name.lower() for word in words):
+            continue
+        ours = time_ours(row.workload, row.whole_command)
+        for peer in row.peers:
+            theirs = time_peer_once(peer, row.workload)
+            if row.whole_command:
+                cells = "whole command", f"{ours.seconds:.1f} s", peer, f"{theirs.seconds:.1f} s"
+                ratio = theirs.seconds / ours.seconds
+            else:
+                cells = "steps/s", f"{ours.steps_per_second:,.0f}", peer, f"{theirs.steps_per_second:,.0f}"
+                ratio = ours.steps_per_second / theirs.steps_per_second
+            print(f"| {row.name} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /algorithm: a2c
+  - override /environment: cartpole
+  - override /preset: none
+
+total_steps: 500_000

@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - override /algorithm: ppo
+  - override /environment: cartpole
+  - override /preset: none
+
+total_steps: 100_000
+algorithm:
+  num_envs: 8
+  rollout_steps: 32
+  epochs: 20
+  batch_size: 256
+  gamma: 0.98
+  gae_lambda: 0.8
+  learning_rate: 1.0e-3
+  learning_rate_decay: linear
+  clip_decay: linear
+  normalise_observations: false
+  normalise_rewards: false

@@ -1,0 +1,70 @@
+"""Runs the installed command, and reads what it left."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from rlsweep.store.sweep import sweeps_in
+from rlsweep.tracking.address import Address
+
+RLSWEEP = Path(sys.executable).with_name("rlsweep")
+QUICK = "evaluation.times=2", "evaluation.episodes=2", "algorithm.rollout_steps=8", "algorithm.num_envs=2"
+
+
+def start(folder, *arguments, **variables):
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **variables}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([RLSWEEP, *arguments], cwd=folder, env=environment, start_new_session=True, **pipes)
+
+
+def finish(process, status=0):
+    """Returns all that it printed."""
+    try:
+        output = "".join(process.communicate(timeout=180))
+    finally:
+        process.kill()
+    assert process.returncode == status, output
+    assert "Traceback" not in output
+    return output
+
+
+def run(folder, *arguments, status=0, **variables):
+    return finish(start(folder, *arguments, **variables), status)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def wait_for_metrics(folder, runs=1):
+    wait_until(lambda: sum(path.stat().st_size > 0 for path in folder.glob("runs/*/*/metrics.jsonl")) >= runs)
+
+
+def last_sweep(folder):
+    return sweeps_in(folder / "runs")[-1]
+
+
+def summary(sweep):
+    return pd.read_csv(sweep.report_path / "summary.csv")
+
+
+def results(run):
+    """A run's metrics without the clock."""
+    return [{key: value for key, value in row.items() if not key.startswith("time")} for row in run.metrics()]
+
+
+def mlflow_runs(folder, uri=None, kind="job"):
+    """The client, and the runs by name."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri or Address(folder / "runs", None).uri)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    return client, {run.info.run_name: run for run in client.search_runs(experiments, f"tags.kind = '{kind}'")}

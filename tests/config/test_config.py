@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import rlsweep_conf
+
+import commands
+import toy_envs
+from jobs import job
+from rlsweep.config.schema import as_config, parse_job
+
+CONF = Path(rlsweep_conf.__file__).parent
+
+REFUSALS = [
+    ("algorithm=pop", "Did you mean algorithm=ppo?"),
+    ("-m algorithm=a2c,ppo environment=cartpole,acrobat", "Did you mean environment=acrobot?"),
+    ("environment=ALE/Pong-v5", "Did you mean environment=gymnasium environment.id=ALE/Pong-v5?"),
+    ("algorithm.lr=0.1", "Did you mean algorithm.learning_rate?"),
+    ("+algorithm.gama=0.1", "Did you mean algorithm.gamma?"),
+    ("-m algorithm.gama=0.1,0.2", "Did you mean algorithm.gamma?"),
+    ("-m algorithm=ppo,a2c algorithm.clip=0.1", "There is no setting algorithm.clip."),
+    ("gamma=0.9", "Did you mean algorithm.gamma?"),
+    ("-m algorithm.gamma=0.9,1.5", "algorithm.gamma=1.5 should be less than or equal to 1."),
+    ("algorithm.learning_rate=nan", "algorithm.learning_rate=nan should be"),
+    ("total_steps=2.5", "total_steps=2.5 should be a valid integer"),
+    ("seed=true", "seed=true should be a number."),
+    ("algorithm.optimiser=adm", "Did you mean adam?"),
+    ("network.hidden=64", "should be a list"),
+    ("preset=ppo_cartpol", "Did you mean preset=ppo_cartpole?"),
+    ("experiment=quickstar", "Did you mean experiment=quickstart?"),
+    ("environment=gymnasium", "environment.id needs a value."),
+    ("environment=gymnasium environment.id=Cartpole-v1", "Did you mean CartPole-v1?"),
+    ("environment=gymnasium environment.id=CartPole-v1 environment.kwargs.x=1", "needs a plus"),
+    ("environment=lunar_lander environment.id=CartPole-v1", "Did you mean environment=gymnasium environment.id="),
+    (" ".join(toy_envs.overrides("TupleActions")), "Actions must be Discrete"),
+    ("network.kind=cnn", "Did you mean network=mlp?"),
+    ("seed=0,1", "Add -m"),
+    ("-m seed=1,1", "2 times"),
+    ("-m hardware.cores=1,2", "hardware cannot be swept"),
+    ("-m seed=range(1000) algorithm.epochs=range(1,1000)", "more than 100,000 jobs"),
+    ("name=é", "Cannot read"),
+]
+
+
+@pytest.mark.parametrize(("arguments", "message"), REFUSALS)
+def test_bad_input_is_refused_in_a_line_before_anything_starts(arguments, message, tmp_path):
+    output = commands.run(tmp_path, *arguments.split(), status=2)
+    assert message in output
+    assert len(output.splitlines()) == 1
+    assert not list(tmp_path.glob("runs/*"))
+
+
+def test_cuda_without_a_gpu_is_refused(tmp_path):
+    assert "needs a GPU" in commands.run(tmp_path, "hardware=cuda", status=2, CUDA_VISIBLE_DEVICES="")
+
+
+def test_help_and_cfg(tmp_path):
+    assert "environment: acrobot" in commands.run(tmp_path, "--help")
+    assert "epochs: 20" in commands.run(tmp_path, "algorithm=ppo", "--cfg", "job", "seed=3")
+
+
+def test_checking_a_config_needs_neither_torch_nor_mlflow():
+    configs = [as_config(job(f"algorithm={path.stem}")) for path in CONF.glob("algorithm/*.yaml")]
+    script = (
+        "import json, sys, rlsweep.cli, rlsweep.sweep.hydra_app; from rlsweep.config.schema import parse_job\n"
+        "for config in json.loads(sys.argv[1]): parse_job(config).environment.spaces()\n"
+        "print(sorted({'torch', 'mlflow', 'pandas'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, json.dumps(configs)], text=True) == "[]\n"
+
+
+def test_steps_may_be_written_as_a_float():
+    assert repr(job("total_steps=1e6").total_steps) == "1000000"
+
+
+def test_a_preset_applies_to_its_own_pair_and_yields_to_the_command_line():
+    assert job().algorithm.epochs == 20
+    assert job("algorithm.epochs=3").algorithm.epochs == 3
+    assert job("preset=none").algorithm.epochs == 10
+    assert job("environment=gymnasium", "environment.id=CartPole-v1").algorithm == job("preset=none").algorithm
+
+
+@pytest.mark.parametrize("preset", sorted(path.stem for path in CONF.glob("preset/*_*.yaml")))
+def test_every_preset_is_valid_and_survives_storage(preset):
+    algorithm, environment = preset.split("_", 1)
+    pair = f"algorithm={algorithm}", f"environment={environment}", *["environment.game=pong"] * (environment == "atari")
+    assert job(*pair) != job(*pair, "preset=none")
+    assert parse_job(as_config(job(*pair))) == job(*pair)

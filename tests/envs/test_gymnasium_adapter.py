@@ -1,0 +1,87 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import toy_envs
+from rlsweep.envs import Gymnasium, Spaces
+from rlsweep.streams import Streams
+
+
+def started(id, seeds=(0,), copies=2, **kwargs):
+    toy_envs.Counter.made = 0
+    envs = Gymnasium(id, id, kwargs).make(len(seeds), copies, 1)
+    envs.reset(Streams(seeds, "envs"))
+    return envs
+
+
+def step(envs):
+    return envs.step(np.zeros((*envs.observation.shape[:2], 1), np.int64))
+
+
+def test_resets_in_the_same_step_and_keeps_the_final_observation():
+    envs = started("Counter-v0", lengths=[2, 3])
+    seen = [(step(envs).final_observation.ravel().tolist(), envs.observation.ravel().tolist()) for _ in range(4)]
+    assert seen == [([1, 1], [1, 1]), ([2, 2], [0, 2]), ([1, 3], [1, 0]), ([2, 1], [0, 1])]
+    assert envs.episodes.drain()[["env", "step", "score", "length"]].tolist() == [
+        (0, 4, 2, 2),
+        (1, 6, 3, 3),
+        (0, 8, 2, 2),
+    ]
+
+
+def test_no_episode_is_lost_however_many_wait():
+    envs = started("Counter-v0", lengths=[1])
+    for _ in range(50):
+        step(envs)
+    assert envs.episodes.drain()["step"].tolist() == sorted([*range(2, 101, 2)] * 2)
+
+
+def test_adjacent_seeds_share_no_environment():
+    assert len(np.unique(started("CartPole-v1", seeds=(0, 1), copies=4).observation.reshape(8, -1), axis=0)) == 8
+
+
+def test_lunar_lander_is_gymnasiums_own():
+    envs, original = started("LunarLander-v3", copies=1), gymnasium.make("LunarLander-v3")
+    original.reset(seed=int(Streams([0], "envs").integers(2**32, 1)[0, 0]))
+    score, terminated = 0, False
+    while not terminated:
+        observation, reward, terminated, _, _ = original.step(0)
+        np.testing.assert_array_equal(step(envs).final_observation[0, 0], observation)
+        score += reward
+    assert envs.episodes.drain()["score"].tolist() == [pytest.approx(score)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("raise", "motor"), ("nan", "observation at step 7"), ("inf", "reward at step 7")]
+)
+def test_a_fault_is_pinned_on_its_run(fault, message):
+    seeds = range(6)
+    envs = started("Faulty-v0", seeds, copies=1, fault=fault, one_in=2)
+    steps = [step(envs) for _ in range(10)]
+    unlucky = set(np.flatnonzero(Streams(seeds, "envs").integers(2**32, 1) % 2))
+    assert 0 < len(unlucky) < 6
+    assert envs.faults.keys() == unlucky
+    assert all(message in str(error) for error in envs.faults.values())
+    assert set(envs.episodes.drain()["run"]) == set(range(6)) - unlucky
+    assert all(np.isfinite(step.reward).all() and np.isfinite(step.final_observation).all() for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "high", "encoded"),
+    [
+        ((40, 48, 3), np.uint8, 255, (3, 40, 48)),
+        ((3, 40, 48), np.uint8, 255, (3, 40, 48)),
+        ((40, 40), np.uint8, 255, (1, 40, 40)),
+        ((7, 7, 3), np.uint8, 255, (147,)),
+        ((40, 40), np.float32, 1, (1600,)),
+    ],
+)
+def test_images_in_any_layout(shape, dtype, high, encoded):
+    space = spaces.Box(0, high, shape, dtype, seed=0)
+    described, image = Spaces(space, spaces.Discrete(2)), space.sample()
+    result = described.encode_observation(image)
+    assert result.shape == described.observation_shape == encoded
+    assert result.max() == pytest.approx(image.max() if described.pixels else image.max() / high)
+    if shape == (40, 48, 3):
+        np.testing.assert_array_equal(result[1], image[:, :, 1])

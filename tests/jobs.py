@@ -1,0 +1,44 @@
+"""Builds jobs and trainers from overrides, through the real config."""
+
+import functools
+
+import hydra
+import torch
+from omegaconf import OmegaConf
+
+from rlsweep.config.schema import parse_job
+from rlsweep.nn import Backend
+from rlsweep.training.evaluation import evaluate
+from rlsweep.training.worker import build_trainer
+
+
+@functools.cache
+def job(*overrides):
+    with hydra.initialize_config_module("rlsweep_conf", version_base="1.3"):
+        return parse_job(OmegaConf.to_container(hydra.compose("config", list(overrides)), resolve=True))
+
+
+def trainer_for(*jobs, **backend):
+    return build_trainer(jobs, Backend(**backend))
+
+
+def train(trainer, steps):
+    """Returns the last outcome."""
+    while (outcome := trainer.step()).steps < steps:
+        pass
+    return outcome
+
+
+def rows(state, run):
+    return {name: torch.as_tensor(value)[run].cpu().clone() for name, value in state.items()}
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def greedy_score(trainer, job, episodes=20):
+    """Each run's mean."""
+    runs = len(next(iter(trainer.policy.state.values())))
+    envs = job.environment.make(runs, episodes, 1)
+    return evaluate(trainer.policy, envs, job.evaluation, range(runs), 0).score.mean(1)

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from rlsweep.report import figures, tables
+from rlsweep.report.write import write_report
+from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunRecord
+from rlsweep.store.sweep import SweepFolder, SweepRecord
+
+
+def sweep_of(path, *runs):
+    """Each run is its record and its training returns by step. The last of them is also its score."""
+    sweep = SweepFolder(path)
+    sweep.create(SweepRecord("id", "rlsweep", {}, "local"), [(record, {}) for record, _ in runs])
+    for folder, (_, returns) in zip(sweep.runs(), runs, strict=True):
+        for step, value in returns.items():
+            folder.add_metrics(step, {TRAIN_RETURN: value, EVAL_RETURN: value, EVAL_CAPPED: 0})
+    return sweep
+
+
+def record(seed=0, status="finished", environment="maze", **swept):
+    return RunRecord(environment, "ppo", seed, swept, status, "it broke" if status == "failed" else None)
+
+
+def read(sweep):
+    return [tables.Result.read(run) for run in sweep.runs()]
+
+
+def test_intervals_are_students_t_over_finished_seeds(tmp_path):
+    scores = [10.0, 14.0, 21.0]
+    runs = [(record(seed, rate="1"), {100: score}) for seed, score in enumerate(scores)]
+    runs += [(record(3, "failed", rate="1"), {50: 1e6}), (record(4, "interrupted", rate="1"), {50: 1e6})]
+    sweep = sweep_of(tmp_path, *runs, (record(rate="2"), {100: 5.0}), (record(0, "failed", rate="3"), {}))
+    told = write_report(sweep)
+    many, one, none = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
+    assert (many.seeds, many.steps, many.eval_return, many.failed, many.unfinished) == (3, 100, 15, 1, 1)
+    assert (many.ci_low, many.ci_high) == pytest.approx(stats.t.interval(0.95, 2, 15, stats.sem(scores)))
+    assert one.eval_return == 5 and np.isnan(one.ci_low)
+    assert none.seeds == 0 and np.isnan(none.eval_return)
+    assert "1 failed, 1 unfinished" in told and "Failed: maze ppo rate=3 seed=0: it broke" in told
+
+
+def test_ragged_curves_are_not_extrapolated(tmp_path):
+    runs = (record(0), {10: 1, 20: 2, 30: 3, 40: 4}), (record(1), {20: 10, 35: 40})
+    curve = tables.curves(read(sweep_of(tmp_path, *runs)))
+    assert curve[["step", "seeds", "episode_return"]].to_numpy().tolist() == [[20, 2, 6], [30, 2, 16.5], [35, 2, 21.75]]
+
+
+def test_a_panel_for_each_environment_and_one_look_for_each_configuration(tmp_path):
+    runs = [(record(seed, environment="a", rate=rate), {1: seed, 2: 3}) for rate in "12" for seed in (0, 1)]
+    results = read(sweep_of(tmp_path, *runs, (record(environment="b", rate="2"), {1: 0, 2: 1})))
+    figure = figures.reward_figure(tables.curves(results), tables.summary(results))
+    first, second = figure.axes
+    assert [axes.get_title("left") for axes in figure.axes] == ["a", "b"]
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["ppo rate=1", "ppo rate=2"]
+    assert first.lines[0].get_color() != first.lines[1].get_color() == second.lines[0].get_color()
+    assert "2 seeds" in first.get_title("right")
+
+
+def test_users_text_stays_text(tmp_path):
+    sweep = sweep_of(tmp_path, (record(environment="=1+1", note="$\\bad{$|<b>", shift="-1"), {1: -2.0}))
+    write_report(sweep)
+    (row,) = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
+    assert (row.environment, row.shift, row.eval_return) == ("'=1+1", -1, -2)
+    assert r"\$\\bad{\$\|\<b\>" in (sweep.report_path / "summary.md").read_text()
+    assert (sweep.report_path / "rewards.png").read_bytes().startswith(b"\x89PNG")

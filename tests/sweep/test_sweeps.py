@@ -1,0 +1,138 @@
+"""Whole sweeps through the installed command."""
+
+import os
+import signal
+
+import psutil
+import pytest
+import torch
+
+import commands
+import toy_envs
+from commands import QUICK, last_sweep, mlflow_runs, results, summary
+from jobs import assert_identical
+from rlsweep.store import checkpoints
+
+SMALL = "-m", "seed=0,1,2", "algorithm.learning_rate=1e-3,3e-3", "algorithm=a2c", "total_steps=320", *QUICK
+
+
+def agent(run, name="latest"):
+    return checkpoints.load(run.checkpoint_path(name))
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Two algorithms and two seeds, at a sound learning rate and at one that diverges."""
+    folder = tmp_path_factory.mktemp("odd name? 100%20")
+    swept = "algorithm=a2c,ppo", "algorithm.learning_rate=1e-3,1e38", "seed=0,1"
+    return folder, commands.run(folder, *swept, "-m", "environment=acrobot", "total_steps=2e3", *QUICK, status=1)
+
+
+def test_the_report_has_the_survivors_and_names_each_failure(mixed):
+    folder, output = mixed
+    sweep = last_sweep(folder)
+    assert summary(sweep)[["configuration", "seeds", "failed"]].to_numpy().tolist() == [
+        ["a2c learning_rate=0.001", 2, 0],
+        ["a2c learning_rate=1e+38", 0, 2],
+        ["ppo learning_rate=0.001", 2, 0],
+        ["ppo learning_rate=1e+38", 0, 2],
+    ]
+    assert output.count("training diverged") == 4
+    assert f"Plot: {sweep.report_path / 'rewards.png'}" in output
+    assert "\x1b" not in output
+    assert {run.record().hardware["group_size"] for run in sweep.runs()} == {"4"}
+
+
+def test_mlflow_has_what_the_folders_have(mixed):
+    folder, _ = mixed
+    client, runs = mlflow_runs(folder)
+    assert len(runs) == 8
+    for run in last_sweep(folder).runs():
+        record = run.record()
+        tracked = runs[record.name]
+        assert tracked.info.status == record.status.upper()
+        assert tracked.data.params["seed"] == str(record.seed)
+        assert float(tracked.data.params["algorithm.learning_rate"]) == float(record.swept["algorithm.learning_rate"])
+        assert {"algorithm", "environment", "sweep", "command", "version.code"} <= tracked.data.tags.keys()
+        if record.status == "finished":
+            for key in "eval/return", "train/episode_return", "train/episode_length", "time/steps_per_second":
+                history = [(point.step, point.value) for point in client.get_metric_history(tracked.info.run_id, key)]
+                assert sorted(history) == [(row["step"], row[key]) for row in run.metrics() if key in row] != []
+            for name in "latest", "best":
+                copy = folder / "runs/artifacts" / tracked.info.run_id / f"artifacts/checkpoints/{name}.pt"
+                assert copy.read_bytes() == run.checkpoint_path(name).read_bytes()
+    (report,) = mlflow_runs(folder, kind="report")[1].values()
+    names = {"rewards.png", "rewards.pdf", "summary.csv", "summary.md", "curves.csv"}
+    assert names <= {file.path for file in client.list_artifacts(report.info.run_id)}
+
+
+def test_checkpoints_hold_the_whole_agent_at_the_last_and_the_best_evaluation(mixed):
+    run = last_sweep(mixed[0]).runs()[0]
+    scores = {row["step"]: row["eval/return"] for row in run.metrics() if "eval/return" in row}
+    assert (agent(run)["step"], agent(run)["eval_return"]) == (2000, scores[2000])
+    assert agent(run, "best")["eval_return"] == scores[agent(run, "best")["step"]] == max(scores.values())
+    assert agent(run)["state"]["normaliser.moments"][:, 0].tolist() == [2000] * 6
+    assert agent(run)["config"] == run.config()
+
+
+@pytest.fixture(scope="module")
+def batched(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("batched")
+    commands.run(folder, *SMALL)
+    return folder, last_sweep(folder)
+
+
+@pytest.mark.parametrize("how", ["name=again", "hardware.cores=1", "hydra/launcher=basic", "hydra/launcher=joblib"])
+def test_results_do_not_depend_on_the_day_the_cores_or_the_launcher(batched, how):
+    folder, first = batched
+    commands.run(folder, *SMALL, how, "hydra.job.chdir=true")
+    second = last_sweep(folder)
+    assert second != first
+    assert summary(second).equals(summary(first))
+    assert second.record().tracked
+    for one, other in zip(first.runs(), second.runs(), strict=True):
+        assert results(one) == results(other)
+        assert_identical(agent(one)["state"], agent(other)["state"])
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("raise", "the motor burned out"), ("kill", "killed by SIGKILL")])
+def test_a_job_that_breaks_fails_alone_even_inside_a_group(fault, cause, tmp_path):
+    faulty = toy_envs.overrides("Faulty", fault=fault, one_in=8)
+    output = commands.run(
+        tmp_path, "-m", *faulty, "seed=range(4)", "total_steps=64", "hardware.cores=1", *QUICK, status=1
+    )
+    records = [run.record() for run in last_sweep(tmp_path).runs()]
+    assert {record.status for record in records} == {"finished", "failed"}
+    assert all(cause in record.error for record in records if record.status == "failed")
+    assert cause in output
+    assert (last_sweep(tmp_path).report_path / "rewards.png").exists()
+
+
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, number, tmp_path):
+    process = commands.start(tmp_path, "-m", "algorithm=a2c", "seed=range(4)", "total_steps=1e9")
+    commands.wait_for_metrics(tmp_path, 4)
+    family = psutil.Process(process.pid).children(recursive=True)
+    send(process.pid, number)
+    assert "4 unfinished" in commands.finish(process, status=130)
+    for run in last_sweep(tmp_path).runs():
+        assert agent(run, "resume")["step"] == agent(run)["step"] == run.metrics()[-1]["step"]
+    assert {run.info.status for run in mlflow_runs(tmp_path)[1].values()} == {"KILLED"}
+    assert len((last_sweep(tmp_path).report_path / "curves.csv").read_text().splitlines()) > 1
+    commands.wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), 10)
+
+
+def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end(tmp_path):
+    arguments = "-m", "algorithm=a2c", "seed=0,1", "total_steps=1e5", "hardware.cores=1", "checkpoint_seconds=0.05"
+    process = commands.start(tmp_path, *arguments)
+    commands.wait_until(lambda: len(list(tmp_path.glob("runs/*/*/checkpoints/resume.pt"))) == 2)
+    (worker,) = [grandchild for child in psutil.Process(process.pid).children() for grandchild in child.children()]
+    worker.kill()
+    assert "trying its runs one by one" in commands.finish(process)
+    retried = last_sweep(tmp_path)
+    commands.run(tmp_path, *arguments)
+    for one, other in zip(retried.runs(), last_sweep(tmp_path).runs(), strict=True):
+        assert "continuing from step" in one.log_path.read_text()
+        assert results(one) == results(other)
+        assert one.episodes_path.read_text() == other.episodes_path.read_text()
+        assert all(map(torch.equal, agent(one)["state"].values(), agent(other)["state"].values()))

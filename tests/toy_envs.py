@@ -1,0 +1,130 @@
+"""Tiny Gymnasium environments whose values and best policies are known."""
+
+import os
+import signal
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def register(**options):
+    def decorate(cls):
+        gymnasium.register(f"{cls.__name__}-v0", cls, **options)
+        return cls
+
+    return decorate
+
+
+def overrides(name, **kwargs):
+    extra = [f"+environment.kwargs.{key}={value}" for key, value in kwargs.items()]
+    return "environment=gymnasium", f"environment.id=toy_envs:{name}-v0", *extra
+
+
+class Toy(gymnasium.Env):
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        self.begin()
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.time += 1
+        reward, terminated = self.play(action)
+        return self.observe(), reward, terminated, False, {}
+
+    def begin(self):
+        pass
+
+    def observe(self):
+        return np.float32([self.time])
+
+    def play(self, action):
+        return 1.0, False
+
+
+@register(max_episode_steps=5)
+class Constant(Toy):
+    """Pays 1 a step until a time limit, so its value is 1 / (1 - gamma). With `ends`, that step also terminates."""
+
+    def __init__(self, ends=False):
+        self.ends = ends
+
+    def observe(self):
+        return np.float32([1])
+
+    def play(self, action):
+        return 1.0, self.ends and self.time == 5
+
+
+@register()
+class Counter(Toy):
+    """Shows the step number. The copies made in turn take their episode lengths from `lengths`."""
+
+    made = 0
+
+    def __init__(self, lengths=(3,), truncates=False, token=None):
+        self.length, self.truncates = lengths[Counter.made % len(lengths)], truncates
+        Counter.made += 1
+
+    def step(self, action):
+        observation, reward, *_ = super().step(action)
+        over = self.time == self.length
+        return observation, reward, over and not self.truncates, over and self.truncates, {}
+
+
+@register()
+class Match(Toy):
+    """One step: a nested observation, centred on 1000, shows a bit, and the action for that bit pays 1."""
+
+    observation_space = spaces.Dict(
+        far=spaces.Box(999, 1001, (1,), np.float64), near=spaces.Tuple([spaces.Discrete(2, start=5)])
+    )
+
+    def __init__(self, actions="discrete"):
+        self.action_space, self.answers = {
+            "discrete": (spaces.Discrete(3, start=-1), (-1, 1)),
+            "multi": (spaces.MultiDiscrete([2, 3], start=[1, -1]), ([1, 1], [2, -1])),
+            "binary": (spaces.MultiBinary(2), ([0, 1], [1, 0])),
+            "box": (spaces.Box(0.1, 5, (1,), np.float64), (0.5, 1.5)),
+        }[actions]
+
+    def begin(self):
+        self.bit = int(self.np_random.integers(2))
+
+    def observe(self):
+        return {"far": np.float64([1000 + self.bit]), "near": (5,)}
+
+    def play(self, action):
+        miss = np.abs(action - np.asarray(self.answers[self.bit])).sum()
+        return 1 - (miss if isinstance(self.action_space, spaces.Box) else float(miss > 0)), True
+
+
+@register(max_episode_steps=10)
+class Faulty(Toy):
+    """Fails in the given way at step 7 of an episode, but only in copies whose seed is 1 modulo `one_in`."""
+
+    def __init__(self, fault="raise", one_in=1):
+        self.fault, self.one_in = fault, one_in
+
+    def observe(self):
+        return np.float32([np.nan if self.due("nan") else self.np_random.normal()])
+
+    def due(self, fault):
+        return self.fault == fault and self.time == 7 and (self.np_random_seed - 1) % self.one_in == 0
+
+    def play(self, action):
+        if self.due("raise"):
+            raise RuntimeError("the motor burned out")
+        if self.due("kill"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.inf if self.due("inf") else float(action), False
+
+
+@register()
+class TupleActions(Toy):
+    action_space = spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2)])
