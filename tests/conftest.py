@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch
 import rlsweep.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
 
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background shell, commands would inherit "ignore"
 torch.set_num_threads(1)
 
 

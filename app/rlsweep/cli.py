@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rlsweep.errors import UsageError
+from rlsweep.processes import start_server
 
 _ONLY_PRINTS = ("-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
 
@@ -20,16 +20,15 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
-    verbs: dict[str, Callable[[list[str]], None]] = {"ui": _ui}
     arguments = sys.argv[1:]
+    verb = _VERBS.get(arguments[0]) if arguments else None
+    if not verb and not any(argument.partition("=")[0] in _ONLY_PRINTS for argument in arguments):
+        start_server()  # torch loads on another core while the config is checked
     try:
-        if arguments and arguments[0] in verbs:
-            verbs[arguments[0]](arguments[1:])
-        else:
-            _train(arguments)
-    except (UsageError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        from rlsweep.config.explain import exit_on_bad_input
+
+        with exit_on_bad_input():
+            verb(arguments[1:]) if verb else _train(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
@@ -37,27 +36,11 @@ def main() -> None:
 
 
 def _train(arguments: list[str]) -> None:
-    if not any(argument.partition("=")[0] in _ONLY_PRINTS for argument in arguments):
-        from rlsweep.processes import start_server
-
-        start_server()  # torch loads on another core while the config is checked
-
     from rlsweep.config.arguments import arrange_for_hydra
-    from rlsweep.config.explain import CONFIG_ERRORS, explain
     from rlsweep.sweep.hydra_app import run_hydra
-    from rlsweep.sweep.session import UnfinishedRuns
 
-    wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass errors on instead of printing them
-    try:
-        sys.argv[1:] = arrange_for_hydra(arguments)
-        run_hydra()
-    except UnfinishedRuns:
-        sys.exit(1)
-    except CONFIG_ERRORS as error:
-        if wants_traceback:
-            raise
-        raise UsageError(explain(error)) from error
+    sys.argv[1:] = arrange_for_hydra(arguments)
+    run_hydra()
 
 
 def _ui(arguments: list[str]) -> None:
@@ -69,3 +52,6 @@ def _ui(arguments: list[str]) -> None:
     from rlsweep.tracking.ui import serve
 
     serve(options.runs_dir, options.port)
+
+
+_VERBS: dict[str, Callable[[list[str]], None]] = {"ui": _ui}

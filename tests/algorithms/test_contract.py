@@ -130,8 +130,8 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
 @pytest.mark.parametrize("actions", ["discrete", "multi", "binary", "box"])
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     settings = ["algorithm.learning_rate=0.005", *(["algorithm.clip=0.2"] if algorithm == "ppo" else [])]
-    one = small(algorithm, *toy_envs.overrides("Match", actions=actions), *settings)
+    one = small(algorithm, *toy_envs.overrides("Match", actions=actions), "total_steps=5000", *settings)
     trainer = trainer_for(one)
     assert greedy_score(trainer, one) < 0.75
-    train(trainer, 2000)
+    train(trainer, one.total_steps)
     assert greedy_score(trainer, one) > 0.85

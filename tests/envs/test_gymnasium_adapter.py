@@ -56,14 +56,14 @@ def test_lunar_lander_is_gymnasiums_own():
     ("fault", "message"), [("raise", "motor"), ("nan", "observation at step 7"), ("inf", "reward at step 7")]
 )
 def test_a_fault_is_pinned_on_its_run(fault, message):
-    seeds = range(6)
+    seeds = range(10)
     envs = started("Faulty-v0", seeds, copies=1, fault=fault, one_in=2)
     steps = [step(envs) for _ in range(10)]
     unlucky = set(np.flatnonzero(Streams(seeds, "envs").integers(2**32, 1) % 2))
-    assert 0 < len(unlucky) < 6
+    assert 0 < len(unlucky) < 10
     assert envs.faults.keys() == unlucky
     assert all(message in str(error) for error in envs.faults.values())
-    assert set(envs.episodes.drain()["run"]) == set(range(6)) - unlucky
+    assert set(envs.episodes.drain()["run"]) == set(seeds) - unlucky
     assert all(np.isfinite(step.reward).all() and np.isfinite(step.final_observation).all() for step in steps)
 
 

@@ -1,23 +1,40 @@
 """Hydra's, OmegaConf's and YAML's errors in a line or two."""
 
+import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from rlsweep.errors import suggest
+from rlsweep.errors import UsageError, suggest
 
-CONFIG_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
+_WANTS_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
 
 
-def explain(error: BaseException) -> str:
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    """Print the cause and exit with status 2."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass errors on instead of printing them
+    try:
+        yield
+    except (UsageError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if _WANTS_TRACEBACK:
+            raise
+        print(f"Error: {_explain(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _explain(error: BaseException) -> str:
     cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and isinstance(cause.parent_node, DictConfig):
         return _unknown_key(str(cause.full_key), cause.parent_node)
-    if isinstance(cause, MissingMandatoryValue):
-        return f"{cause.full_key} needs a value. Add {cause.full_key}=..."
+    if missing := re.search(r"Missing mandatory value: (\S+)", str(cause)):
+        return f"{missing[1]} needs a value. Add {missing[1]}=..."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, option = str(error.missing_cfg_file).partition("/")
         if group == "hydra":
@@ -46,4 +63,5 @@ def _unknown_key(key: str, parent: DictConfig) -> str:
             if other != "hydra" and isinstance(values, DictConfig) and name in values.keys():  # noqa: SIM118
                 return f"There is no setting {key}. Did you mean {other!s}.{name}?"
     names = [other for other in parent if other not in ("hydra", "_target_")]
-    return f"There is no setting {key}. {suggest(name, names if section else [*names, 'experiment', 'preset'], section + dot)}"
+    names += [] if section else ["experiment", "preset"]
+    return f"There is no setting {key}. {suggest(name, names, section + dot)}"

@@ -18,6 +18,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from rlsweep.config.compose import plan_single_run, plan_sweep
+from rlsweep.config.explain import exit_on_bad_input
 from rlsweep.errors import UsageError
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
@@ -25,6 +26,7 @@ from rlsweep.sweep.scheduler import schedule
 from rlsweep.sweep.session import sweep_session
 
 
+@exit_on_bad_input()  # here too, or Hydra adds a line of its own
 def train(config: DictConfig) -> None:
     """One job: a command without -m, or a job of a stock launcher."""
     settings = HydraConfig.get()

@@ -17,10 +17,6 @@ from rlsweep.tracking.address import Address
 from rlsweep.tracking.background import BackgroundTracker
 
 
-class UnfinishedRuns(Exception):
-    """The summary has already said which, and why."""
-
-
 @contextmanager
 def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> Iterator[SweepFolder]:
     """The caller trains the runs of the folder that this yields."""
@@ -46,4 +42,4 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> I
             if problem := tracker.finish():
                 print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
     if any(run.record().status != "finished" for run in sweep.runs()):
-        raise UnfinishedRuns
+        sys.exit(1)  # the summary has said which, and why

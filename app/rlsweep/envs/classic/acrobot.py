@@ -1,6 +1,6 @@
 """Two hanging links driven at the elbow (Sutton and Barto 1998, section 11.3). State: two angles, two spins.
 
-Both links have unit mass, length and inertia, with the centre of mass halfway along; the numbers below follow from that.
+Both links have unit mass, length and inertia, with the centre of mass halfway along; the numbers below follow.
 """
 
 import math

@@ -1,0 +1,6 @@
+# @package _global_
+total_steps: 1_000_000
+algorithm:
+  num_envs: 16
+  normalise_observations: true
+  normalise_rewards: true
