@@ -24,6 +24,10 @@ evaluation:
   sample_actions: false  # false plays the best action
   max_episode_steps: 10_000  # an episode cut off here keeps its score so far, and is reported as capped
 
+episode_plot:  # a plot for each run, redrawn while it trains
+  every: null  # steps between redraws; null draws none
+  episodes: 80  # consecutive episodes to a point
+
 hydra:
   job:
     name: rlsweep

@@ -128,3 +128,36 @@ class Faulty(Toy):
 @register()
 class TupleActions(Toy):
     action_space = spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2)])
+
+
+@register()
+class Recall(Toy):
+    """Shows a bit at the start, then blanks. Naming the bit at step 4 pays 1, so no memory means a mean of 0.5."""
+
+    def __init__(self, pixels=False):
+        self.observation_space = spaces.Box(0, 255, (36, 36) if pixels else (2, 1), np.uint8)
+
+    def begin(self):
+        self.bit = int(self.np_random.integers(2))
+
+    def observe(self):
+        picture = np.zeros(self.observation_space.shape, np.uint8)
+        np.array_split(picture, 2)[self.bit][:] = 255 * (self.time == 0)
+        return picture
+
+    def play(self, action):
+        return float(self.time == 4 and action == self.bit), self.time == 4
+
+
+@register()
+class Chain(Toy):
+    """Action 1 moves on, and pays 1 at the third move. Action 0 ends the episode with 0.1."""
+
+    observation_space = spaces.Discrete(4)
+    action_space = spaces.Discrete(2)
+
+    def observe(self):
+        return self.time
+
+    def play(self, action):
+        return (float(self.time == 3), self.time == 3) if action else (0.1, True)

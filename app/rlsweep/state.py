@@ -7,6 +7,9 @@ State = Mapping[str, Any]
 """Named arrays or tensors, each with a leading run axis. They are the live ones, not copies, and are only ever
 updated in place: saving a run reads its rows, and loading it writes them."""
 
+REPLAY = "replay"
+"""The part of a trainer's state that is too bulky to keep once its run has finished."""
+
 
 class Stateful(Protocol):
     @property
@@ -21,3 +24,7 @@ def combine(**parts: Stateful | None) -> State:
         if part is not None
         for name, value in part.state.items()
     }
+
+
+def without_replay(state: State) -> State:
+    return {name: value for name, value in state.items() if not name.startswith(f"{REPLAY}.")}

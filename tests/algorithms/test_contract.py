@@ -10,6 +10,7 @@ import torch
 
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
+from rlsweep.nn import QNetwork
 from rlsweep.settings import per_run_names
 from rlsweep.store import checkpoints
 
@@ -18,8 +19,13 @@ ON_POLICY = ["normalise_observations=true", "normalise_rewards=true", "learning_
 ON_POLICY += ["entropy_weight=0.01", "gae_lambda=0.9", "normalise_advantages=true", "num_envs=3", "rollout_steps=7"]
 # Sizes that divide nothing, with every optional part switched on.
 SMALL = {"a2c": ON_POLICY, "ppo": [*ON_POLICY, "batch_size=8", "epochs=2", "clip=0.002"]}
-ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"]}
-PAIRS = [(algorithm, environment) for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]]
+SMALL["dqn"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
+SMALL["dqn"] += ["target_interval=101", "dueling=true", "held_out_states=5"]
+ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"], "dqn": ["cartpole"]}
+CASES = [
+    (algorithm, f"environment={environment}") for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]
+]
+CASES += [("a2c", "network=lstm"), ("ppo", "network=lstm")]
 STEPS = 700
 
 
@@ -38,9 +44,9 @@ def trained(*jobs, steps=STEPS, **backend):
     return trainer
 
 
-@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
-def test_a_step_reports_its_work(algorithm, environment):
-    trainer = trainer_for(*seeded(small(algorithm, f"environment={environment}"), 0, 1))
+@pytest.mark.parametrize(("algorithm", "case"), CASES)
+def test_a_step_reports_its_work(algorithm, case):
+    trainer = trainer_for(*seeded(small(algorithm, case), 0, 1))
     outcomes = [trainer.step() for _ in range(40)]
     assert all(np.diff([0, *(outcome.steps for outcome in outcomes)]) > 0)
     assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == {0, 1}
@@ -49,9 +55,9 @@ def test_a_step_reports_its_work(algorithm, environment):
     assert all(len(values) == 2 for values in trainer.state.values())
 
 
-@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
-def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, environment):
-    jobs = seeded(small(algorithm, f"environment={environment}"), *range(5))
+@pytest.mark.parametrize(("algorithm", "case"), CASES)
+def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, case):
+    jobs = seeded(small(algorithm, case), *range(5))
     together, pair = trained(*jobs), trained(jobs[4], jobs[1])
     assert_identical(rows(together.state, 4), rows(pair.state, 0))
     assert_identical(rows(together.state, 1), rows(trained(jobs[1]).state, 0))
@@ -73,17 +79,17 @@ def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
         assert any(not torch.equal(ours[key], unchanged[key]) for key in ours), f"{name} has no effect"
 
 
-@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
+@pytest.mark.parametrize(("algorithm", "case"), CASES)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, environment, device):
-    jobs = seeded(small(algorithm, f"environment={environment}"), 0, 1, 2)
+def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, device):
+    jobs = seeded(small(algorithm, case), 0, 1, 2)
     tuned, plain = trained(*jobs, steps=150, device=device), trained(jobs[1], steps=150, tuned=False)
     torch.testing.assert_close(rows(tuned.policy.state, 1), rows(plain.policy.state, 0), rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
-def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, environment, tmp_path):
-    jobs = seeded(small(algorithm, f"environment={environment}"), 0, 1)
+@pytest.mark.parametrize(("algorithm", "case"), CASES)
+def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, case, tmp_path):
+    jobs = seeded(small(algorithm, case), 0, 1)
     original, restored = trained(*jobs), trainer_for(jobs[1])
     checkpoints.save(tmp_path / "saved.pt", original.state, 1)
     checkpoints.restore(restored.state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
@@ -91,9 +97,9 @@ def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, environment,
     assert_identical(rows(original.state, 1), rows(restored.state, 0))
 
 
-@pytest.mark.parametrize(("algorithm", "environment"), PAIRS)
-def test_a_diverged_run_leaves_its_companions_alone(algorithm, environment):
-    sound = small(algorithm, f"environment={environment}")
+@pytest.mark.parametrize(("algorithm", "case"), CASES)
+def test_a_diverged_run_leaves_its_companions_alone(algorithm, case):
+    sound = small(algorithm, case)
     wild = dataclasses.replace(sound, algorithm=dataclasses.replace(sound.algorithm, learning_rate=1e38))
     together = trained(wild, sound)
     assert not all(values.isfinite().all() for values in rows(together.policy.state, 0).values())
@@ -110,15 +116,16 @@ def test_evaluation_changes_nothing_in_training(algorithm):
 
 
 def value_of_the_constant_state(trainer):
+    policy, state = trainer.policy, torch.ones(1, 1, 1)
     with torch.no_grad():
-        return trainer.policy.value(torch.ones(1, 1, 1), None).item()
+        return (policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state, None)).item()
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
     settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "rollout_steps=5"]
-    settings += ["normalise_observations=false", "normalise_rewards=false"]
+    settings += ["n_step=5"] if algorithm == "dqn" else ["normalise_observations=false", "normalise_rewards=false"]
     one = small(
         algorithm, *toy_envs.overrides("Constant", ends=ends), "total_steps=6000", *(f"algorithm.{s}" for s in settings)
     )

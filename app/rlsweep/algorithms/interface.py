@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
@@ -38,14 +38,18 @@ class Group(Generic[Settings]):
 
     def per_run(self, name: str) -> Tensor:
         """A setting as [runs, 1]."""
-        return self.backend.tensor(np.array([[getattr(run, name)] for run in self.runs], np.float32))
+        return self.backend.tensor(self.per_run_array(name)[:, None])
+
+    def per_run_array(self, name: str) -> np.ndarray:
+        """A setting as [runs], on the host."""
+        return np.array([getattr(run, name) for run in self.runs], np.float32)
 
     def streams(self, purpose: str) -> Streams:
         return Streams(self.seeds, purpose, self.first_step)
 
-    def start_envs(self, copies: int) -> envs.Envs:
+    def start_envs(self, copies: int, streams: Streams | None = None) -> envs.Envs:
         started = self.environment.make(len(self.runs), copies, self.backend.threads)
-        started.reset(self.streams("envs"))
+        started.reset(streams or self.streams("envs"))
         return started
 
 
@@ -58,10 +62,16 @@ class Outcome(NamedTuple):
     """Each [runs, ...]; a run's mean is logged. A run with a value that is not finite has diverged."""
     faults: Mapping[int, BaseException]
     """Runs whose environment has failed."""
+    diagnose: Callable[[], Mapping[str, np.ndarray]] = dict
+    """More metrics, worked out only when a row is logged. NaN means that a run has no value yet."""
 
 
 class Trainer(Protocol):
-    """Built from a `Group`. Its class names its settings dataclass as `Settings`."""
+    """Built from a `Group`. Its class names its settings dataclass as `Settings`.
+
+    The settings may define `check(spaces, network)`, to refuse a pairing with a UsageError, and
+    `memory_needed(spaces)`, the bytes that each large setting costs a run.
+    """
 
     @property
     def policy(self) -> nn.Policy: ...

@@ -57,7 +57,7 @@ class Learner:
             group.start_envs(settings.num_envs),
             self.policy,
             settings.rollout_steps,
-            backend.array(group.per_run("gamma")).ravel() if settings.normalise_rewards else None,
+            group.per_run_array("gamma") if settings.normalise_rewards else None,
             group.streams("actions"),
             backend,
         )

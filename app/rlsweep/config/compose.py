@@ -34,7 +34,7 @@ class PlannedRun:
 
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
     run = _plan(config, hydra, loader, swept={})
-    _check_spaces([run])
+    _check_pairing(run.job)
     return run
 
 
@@ -67,7 +67,8 @@ def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoade
         run = _plan(config, base.hydra, loader, {key: text for key, text in shown.items() if key not in _SHOWN_APART})
         runs.append(PlannedRun(run.job, run.record, lines))
     _check_sweep(runs)
-    _check_spaces(runs)
+    for run in runs:
+        _check_pairing(run.job)
     return runs
 
 
@@ -161,10 +162,10 @@ def _check_sweep(runs: Sequence[PlannedRun]) -> None:
         raise UsageError(f"The sweep has the job '{name}' {count} times, which would count as {count} seeds.")
 
 
-def _check_spaces(runs: Sequence[PlannedRun]) -> None:
-    spaces = {}
-    for run in runs:
-        job = run.job
-        if repr(job.environment) not in spaces:
-            spaces[repr(job.environment)] = job.environment.spaces()
-        job.network.check(spaces[repr(job.environment)])
+def _check_pairing(job: Job) -> None:
+    job.network.check(job.spaces)
+    if hasattr(job.algorithm, "check"):
+        try:
+            job.algorithm.check(job.spaces, job.network)
+        except UsageError as error:
+            raise UsageError(f"On {job.environment.name}, {error}") from None

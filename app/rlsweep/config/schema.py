@@ -9,11 +9,11 @@ import pydantic
 
 from rlsweep import nn
 from rlsweep.errors import UsageError, describe, suggest
-from rlsweep.training.job import Evaluation, Hardware, Job, TopLevel
+from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, TopLevel
 
 Settings = TypeVar("Settings")
 
-_SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation")
+_SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "episode_plot")
 
 
 def parse_job(config: dict[str, Any]) -> Job:
@@ -33,6 +33,7 @@ def parse_job(config: dict[str, Any]) -> Job:
         network=_parse(nn.Network, config["network"], "network."),
         hardware=_parse(Hardware, config["hardware"], "hardware."),
         evaluation=_parse(Evaluation, config["evaluation"], "evaluation."),
+        episode_plot=_parse(EpisodePlot, config["episode_plot"], "episode_plot."),
     )
 
 

@@ -1,3 +1,4 @@
+from .atari import Atari as Atari
 from .classic.simulator import ClassicControl as ClassicControl
 from .episodes import EPISODE as EPISODE
 from .gymnasium_adapter import Gymnasium as Gymnasium

@@ -42,7 +42,7 @@ class EpisodeTally:
         self.score = np.zeros((runs, copies))
         self.length = np.zeros((runs, copies), np.int64)
         # Plain integers, because numba is slow to accept a structured array.
-        self._finished = np.empty((2 * runs * copies, len(EPISODE)), np.int64)
+        self._finished = np.empty((2 * runs * copies, EPISODE.itemsize // 8), np.int64)
         self._count = 0
 
     @property

@@ -4,6 +4,7 @@ Gymnasium's vector environments fail as a whole and cannot skip a copy, so this 
 """
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +33,7 @@ class Gymnasium:
 
     def spaces(self) -> Spaces:
         try:
-            with self.make_one() as env:
+            with closing(self.make_one()) as env:
                 return Spaces(env.observation_space, env.action_space)
         except gymnasium.error.UnregisteredEnv as error:
             hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)

@@ -1,5 +1,6 @@
 """Between Gymnasium's spaces and the plain arrays that networks use."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -18,10 +19,13 @@ class Spaces:
     An action is a vector: an index from 0 for each choice, or a float32 for each continuous dimension.
     """
 
-    def __init__(self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]) -> None:
+    def __init__(self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], history: int = 1) -> None:
+        """With `history`, an observation is the last so many frames along its first axis, the oldest first."""
         self.observation_space, self.action_space = observation_space, action_space
         self._describe_observations(observation_space)
         self._describe_actions(action_space)
+        self.history = history
+        self.frame_bytes = math.prod(self.observation_shape) * np.dtype(self.observation_dtype).itemsize // history
 
     def _describe_observations(self, space: spaces.Space[Any]) -> None:
         if not space.is_np_flattenable:

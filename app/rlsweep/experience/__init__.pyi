@@ -1,6 +1,10 @@
 from .collector import Collector as Collector
 from .collector import LocalCollector as LocalCollector
+from .explorer import Explorer as Explorer
+from .explorer import random_states as random_states
 from .minibatches import minibatches as minibatches
+from .moving_average import MovingAverage as MovingAverage
+from .replay import Transitions as Transitions
 from .returns import advantages as advantages
 from .returns import standardised as standardised
 from .rollout import Rollout as Rollout

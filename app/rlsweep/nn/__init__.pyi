@@ -3,6 +3,7 @@ from .actor_critic import Decisions as Decisions
 from .backend import Backend as Backend
 from .optimiser import Optimiser as Optimiser
 from .policy import Policy as Policy
+from .q_network import QNetwork as QNetwork
 from .schedule import Schedule as Schedule
 from .settings import Network as Network
 from .settings import OptimiserName as OptimiserName

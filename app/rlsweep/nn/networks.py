@@ -10,8 +10,10 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.dense import Dense
+from rlsweep.nn.convolutions import Convolutions
+from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.initial_weights import initial_layer
+from rlsweep.nn.lstm import Lstm
 from rlsweep.nn.settings import Network
 from rlsweep.streams import Streams
 
@@ -24,22 +26,57 @@ class Head(NamedTuple):
 
 
 class Tower(torch.nn.Module):
-    """Observations [runs, batch, ...] -> the heads' outputs side by side, [runs, batch, outputs]."""
+    """Convolutions or dense layers, then perhaps an LSTM, then linear heads.
 
-    memory_size = 0
+    With `separate` the last hidden layer is widened, and each head reads a part of its own, as in a dueling network.
+    """
 
-    def __init__(self, network: Network, spaces: Spaces, heads: Sequence[Head], streams: Streams, backend: Backend):
+    def __init__(
+        self,
+        network: Network,
+        spaces: Spaces,
+        heads: Sequence[Head],
+        streams: Streams,
+        backend: Backend,
+        separate: bool = False,
+    ) -> None:
         super().__init__()
 
         def layer(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> Tensor:
             return initial_layer(streams, inputs, outputs, gain if network.orthogonal else None)
 
-        sizes = [math.prod(spaces.observation_shape), *network.hidden]
+        convolutional = network.convolutional(spaces)
+        parts = len(heads) if separate and (convolutional or network.hidden) else 1
+        sizes = [network.cnn_features] if convolutional else [math.prod(spaces.observation_shape), *network.hidden]
+        sizes[-1] *= parts
+        self.convolutions = Convolutions(spaces.observation_shape, sizes[0], layer, backend) if convolutional else None
         body = [layer(*pair) for pair in itertools.pairwise(sizes)]
-        output = torch.cat([layer(sizes[-1], *head) for head in heads], 2)
-        self.dense = Dense([*body, output], network.activation, backend)
 
-    def forward(
-        self, observation: Tensor, memory: Tensor | None, restart: Tensor | None
-    ) -> tuple[Tensor, Tensor | None]:
-        return self.dense(observation), memory
+        # Where nothing comes between the dense layers and the heads, they run as one stack.
+        apart = network.recurrent or parts > 1
+        self.encoder = Dense(body, network.activation, backend) if body and apart else None
+        self._activation = ACTIVATIONS[network.activation]
+        self.lstm, self.memory_size, width = None, 0, sizes[-1] // parts
+        if network.recurrent:
+            gates = 4 * network.memory
+            self.lstm = Lstm(layer(width, gates, 1.0), layer(network.memory, gates, 1.0), backend)
+            self.memory_size, width = 2 * network.memory, network.memory
+        outputs = [layer(width, *head) for head in heads]
+        outputs = outputs if parts > 1 else [torch.cat(outputs, 2)]
+        self._heads = [Dense([out] if apart else [*body, out], network.activation, backend) for out in outputs]
+        self.heads = torch.nn.ModuleList(self._heads)
+
+    def forward(self, x: Tensor, memory: Tensor | None, restart: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """Observations [runs, batch, ...] -> the heads' outputs side by side, and the new memory. See `Lstm`."""
+        if self.convolutions:
+            x = self.convolutions(x)
+        elif x.dtype == torch.uint8:
+            x = x.flatten(2) / 255
+        if self.encoder:
+            x = self._activation(self.encoder(x))
+        if self.lstm:
+            x, memory = self.lstm(x, memory, restart)
+        if len(self._heads) == 1:
+            return self._heads[0](x), memory
+        parts = x.chunk(len(self._heads), 2)
+        return torch.cat([head(part) for head, part in zip(self._heads, parts, strict=True)], 2), memory

@@ -100,4 +100,5 @@ class Optimiser:
             kernels.add_squares(gradient, squared_norm)
         for gradient, (weights, means, squares) in zip(flat, self._arrays, strict=True):
             kernels.step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule)
+        torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
         return torch.from_numpy(np.sqrt(squared_norm))

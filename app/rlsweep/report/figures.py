@@ -4,37 +4,23 @@ import math
 import textwrap
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
-# Okabe and Ito's colours, which stay distinct for colour-blind readers.
-_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+from rlsweep.report.drawing import COLOURS, label_axes
+
 _DASHES = ["solid", "dashed", "dotted", "dashdot"]
 _PANELS_ACROSS, _PANEL_WIDTH, _PANEL_HEIGHT = 3, 4.8, 3.4
 
-STYLE: Any = {
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "font.size": 10,
-    "pdf.fonttype": 42,  # publishers refuse the default Type 3
-    "text.parse_math": False,  # a dollar in a user's value is a dollar
-    "text.usetex": False,
-}
 
-
-@matplotlib.rc_context(STYLE)
 def reward_figure(curves: pd.DataFrame, summary: pd.DataFrame) -> Figure:
     """A panel for each environment and a line for each configuration, which looks the same in every panel."""
     environments, configurations = summary["environment"].unique(), summary["configuration"].unique()
     looks = {
-        name: {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)]}
+        name: {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)]}
         for index, name in enumerate(configurations)
     }
     across = min(len(environments), _PANELS_ACROSS)
@@ -48,17 +34,14 @@ def reward_figure(curves: pd.DataFrame, summary: pd.DataFrame) -> Figure:
     for index, environment in enumerate(environments):
         axes = figure.add_subplot(down, across, index + 1)
         own_curves, own_summary = (table[table["environment"] == environment] for table in (curves, summary))
+        label_axes(axes, environment, _caption(own_curves, own_summary))
         _draw_panel(axes, own_curves, looks)
-        axes.set_title(textwrap.fill(environment, 40), loc="left", fontweight="bold")
-        axes.set_title(_caption(own_curves, own_summary), loc="right", fontsize=8, color="0.35")
     handles = [Line2D([], [], **look) for look in looks.values()]  # type: ignore[arg-type]
     figure.legend(handles, labels, loc="outside lower center", ncols=legend_columns, frameon=False)
     return figure
 
 
 def _draw_panel(axes: Axes, curves: pd.DataFrame, looks: dict[str, Any]) -> None:
-    axes.set(xlabel="Agent steps", ylabel="Training episode return")
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(6, integer=True))
     if curves.empty:
         axes.text(0.5, 0.5, "No episode finished", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])

@@ -1,10 +1,6 @@
 """Writes a sweep's report."""
 
-import matplotlib
-import matplotlib.backends.backend_agg
-import matplotlib.backends.backend_pdf  # savefig would import the backends later, when the user is waiting
-
-from rlsweep.report import figures, tables, text
+from rlsweep.report import drawing, figures, tables, text
 from rlsweep.store.files import replacing
 from rlsweep.store.sweep import SweepFolder
 
@@ -23,10 +19,6 @@ def write_report(sweep: SweepFolder) -> str:
     for name, content in documents.items():
         with replacing(folder / name) as draft:
             draft.write_text(content, "utf-8")
-    figure = figures.reward_figure(curves, summary)
-    with matplotlib.rc_context(figures.STYLE):
-        for name in ("rewards.png", "rewards.pdf"):
-            with replacing(folder / name) as draft:
-                figure.savefig(draft, dpi=150)
-            figure.set_layout_engine("none")  # the layout is done, and takes half the time
+    with drawing.style():
+        drawing.save(figures.reward_figure(curves, summary), folder / "rewards.png", folder / "rewards.pdf")
     return f"\n{text.for_terminal(summary, results)}\n\nPlot: {folder / 'rewards.png'}"

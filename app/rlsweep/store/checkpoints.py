@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from rlsweep.errors import UsageError
-from rlsweep.state import State
+from rlsweep.state import State, without_replay
 from rlsweep.store.files import FORMAT, check_format, replacing
 
 
@@ -27,6 +27,8 @@ def load(path: Path) -> dict[str, Any]:
 
 
 def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
+    if without_replay(rows).keys() == rows.keys():
+        state = without_replay(state)  # it fills up again
     if different := state.keys() ^ rows.keys():
         raise UsageError(
             f"The checkpoint does not fit this agent: only one of them has {', '.join(sorted(different))}."

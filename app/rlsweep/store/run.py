@@ -65,6 +65,10 @@ class RunFolder:
     def log_path(self) -> Path:
         return self.path / "train.log"
 
+    @property
+    def plot_path(self) -> Path:
+        return self.path / "episodes.png"
+
     def checkpoint_path(self, name: Literal["latest", "best", "resume"]) -> Path:
         return self.path / "checkpoints" / f"{name}.pt"
 
@@ -105,6 +109,11 @@ class RunFolder:
             file.writelines(
                 f"{step},{score:.10g},{length},{truncated}\n" for step, score, length, truncated in episodes
             )
+
+    def episodes(self) -> list[tuple[int, float]]:
+        """The step and the return of each."""
+        rows = (line.split(",") for line in self.episodes_path.read_text().split("\n")[1:-1])
+        return [(int(row[0]), float(row[1])) for row in rows]
 
     def bookmark(self) -> list[int]:
         """How far the metrics and episodes reach, for `rewind`."""

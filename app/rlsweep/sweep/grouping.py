@@ -2,14 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rlsweep.store.run import RunFolder
 from rlsweep.training.job import Job
-
-# On a CPU, a larger group gains no more speed, and its weights fall out of the cache.
-LARGEST_CPU_GROUP, LARGEST_GPU_GROUP = 32, 1024
 
 
 class Run(NamedTuple):
@@ -17,17 +14,12 @@ class Run(NamedTuple):
     folder: RunFolder
 
 
-def convolutional(job: Job) -> bool:
-    return job.network.convolutional(job.environment.spaces())
-
-
-def form_groups(runs: Sequence[Run], workers: int, largest: int) -> list[list[Run]]:
+def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]) -> list[list[Run]]:
     """Batch all that can be, then split the biggest batches until no worker is idle. The longest come first."""
     batches: dict[str, list[Run]] = {}
     for run in runs:
         batches.setdefault(run.job.group_key, []).append(run)
-    # A convolutional network fills a device by itself.
-    parts = {key: len(b) if convolutional(b[0].job) else math.ceil(len(b) / largest) for key, b in batches.items()}
+    parts = {key: math.ceil(len(batch) / largest(batch[0].job)) for key, batch in batches.items()}
 
     def work(key: str) -> float:
         return len(batches[key]) / parts[key] * batches[key][0].job.total_steps

@@ -1,42 +1,80 @@
-"""The cores and GPUs that a command may use."""
+"""The cores, GPUs and memory that a command may use."""
 
 import functools
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from rlsweep import processes
 from rlsweep.errors import UsageError
-from rlsweep.sweep.grouping import convolutional
-from rlsweep.training.job import Hardware, Job
+from rlsweep.training.job import Job
 
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-
-
-def usable_cores(hardware: Hardware) -> int:
-    """The fewest that CPU affinity, a container's quota and the settings allow."""
-    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(), hardware.cores]
-    quota, period = _CPU_QUOTA.read_text().split() if _CPU_QUOTA.exists() else ("max", "")
-    if quota != "max":
-        limits.append(math.ceil(int(quota) / int(period)))
-    return min((limit for limit in limits if limit), default=1)
+_CONTAINER_LIMITS = Path("/sys/fs/cgroup")
 
 
-def choose_devices(jobs: Sequence[Job]) -> list[str]:
-    """`auto` takes GPUs for convolutional networks only: small dense ones are faster on the cores."""
-    wanted = jobs[0].hardware.device
-    kinds = {job.group_key: job for job in jobs}.values()
-    if wanted == "cpu" or (wanted == "auto" and not any(map(convolutional, kinds))):
-        return ["cpu"]
-    gpus = _count_gpus()
-    if wanted == "cuda" and not gpus:
-        raise UsageError("hardware=cuda needs a GPU, and torch finds none. Did you mean hardware=cpu?")
-    return [f"cuda:{index}" for index in range(gpus)] or ["cpu"]
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    gpus: int
+    """Those that these jobs will use."""
+    memory: int
+
+    @classmethod
+    def for_jobs(cls, jobs: Sequence[Job]) -> "Machine":
+        """Raises UsageError if one of them cannot run here."""
+        hardware = jobs[0].hardware
+        # Small dense networks are faster on the cores.
+        wants_gpu = hardware.device == "cuda" or (hardware.device == "auto" and any(job.convolutional for job in jobs))
+        machine = cls(min(_cores(), hardware.cores or _cores()), _gpus() if wants_gpu else 0, _memory())
+        if hardware.device == "cuda" and not machine.gpus:
+            raise UsageError("hardware=cuda needs a GPU, and torch finds none. Did you mean hardware=cpu?")
+        for job in jobs:
+            if memory_of(job) > machine.memory:
+                setting = max(job.memory_needed, key=job.memory_needed.__getitem__)
+                raise UsageError(
+                    f"With algorithm.{setting}={getattr(job.algorithm, setting)}, a run on {job.environment.name} "
+                    f"needs {memory_of(job) / 1e9:,.1f} GB of memory, and {machine.memory / 1e9:,.1f} GB is free."
+                )
+        return machine
+
+    @property
+    def devices(self) -> list[str]:
+        return [f"cuda:{index}" for index in range(self.gpus)] or ["cpu"]
+
+    def largest_group(self, job: Job) -> int:
+        """Beyond these sizes batching gains nothing. One convolutional network keeps a core busy by itself."""
+        useful = (16 if job.convolutional else 1024) if self.gpus else (1 if job.convolutional else 32)
+        return max(1, min(useful, self.memory // (self.gpus or self.cores) // max(1, memory_of(job))))
+
+
+def memory_of(job: Job) -> int:
+    return sum(job.memory_needed.values())
+
+
+def _container_limit(name: str) -> list[int]:
+    """The numbers in a cgroup file, or none if it sets no limit."""
+    path = _CONTAINER_LIMITS / name
+    words = path.read_text().split() if path.exists() else ["max"]
+    return [] if words[0] == "max" else list(map(int, words))
+
+
+def _cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _container_limit("cpu.max")
+    return min(allowed, math.ceil(quota[0] / quota[1])) if quota else allowed
 
 
 @functools.cache
-def _count_gpus() -> int:
+def _memory() -> int:
+    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+
+
+@functools.cache
+def _gpus() -> int:
     counter = processes.Worker("rlsweep.training.worker:count_gpus")
     processes.wait([counter], None)
     return next(counter.messages(), 0)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from rlsweep import processes
 from rlsweep.config.schema import parse_job
 from rlsweep.store.run import RunFolder
-from rlsweep.sweep import grouping, machine
-from rlsweep.sweep.grouping import Run
+from rlsweep.sweep.grouping import Run, form_groups
+from rlsweep.sweep.machine import Machine, memory_of
 from rlsweep.training.job import Placement, Progress
 from rlsweep.training.progress import Display, Row
 
@@ -24,12 +24,9 @@ class _Training:
 def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
     """Returns when every run has ended. Its folder says how."""
     runs = [Run(parse_job(folder.config()), folder) for folder in folders]
-    cores, devices = machine.usable_cores(runs[0].job.hardware), machine.choose_devices([run.job for run in runs])
-    if devices == ["cpu"]:
-        waiting = deque(grouping.form_groups(runs, cores, grouping.LARGEST_CPU_GROUP))
-    else:
-        waiting = deque(grouping.form_groups(runs, len(devices), grouping.LARGEST_GPU_GROUP))
-    threads = max(1, cores // len(waiting))
+    machine = Machine.for_jobs([run.job for run in runs])
+    cores, devices = machine.cores, machine.devices
+    waiting = deque(form_groups(runs, machine.gpus or cores, machine.largest_group))
     active: dict[processes.Worker, _Training] = {}
     with Display(len(runs), bars) as display:
         if bars:
@@ -37,7 +34,8 @@ def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
                         f"on {', '.join(devices)} with {_count(cores, 'core')}")  # fmt: skip
         try:
             while waiting or active:
-                while waiting and len(active) < cores:
+                while waiting and _has_room(machine, [training.group for training in active.values()], waiting[0]):
+                    threads = max(1, cores // _at_once(machine, len(active) + len(waiting), waiting[0]))
                     device = min(devices, key=[training.device for training in active.values()].count)
                     worker, training = _start(waiting.popleft(), device, threads, display)
                     active[worker] = training
@@ -57,10 +55,23 @@ def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
             processes.stop(active)
 
 
+def _memory_of(group: list[Run]) -> int:
+    return sum(memory_of(run.job) for run in group)
+
+
+def _has_room(machine: Machine, active: list[list[Run]], group: list[Run]) -> bool:
+    return not active or (len(active) < machine.cores and sum(map(_memory_of, [*active, group])) <= machine.memory)
+
+
+def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
+    """How many groups will share the cores."""
+    return max(1, min(groups_left, machine.memory // max(1, _memory_of(group))))
+
+
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
     jobs, folders = zip(*group, strict=True)
     # Threads do not help small dense networks, and would make their sums depend on the size of the group.
-    placement = Placement(device, threads if grouping.convolutional(jobs[0]) else 1)
+    placement = Placement(device, threads if jobs[0].convolutional else 1)
     record = folders[0].record()
     label = record.name if len(group) == 1 else f"{record.environment} {record.algorithm}"
     training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))

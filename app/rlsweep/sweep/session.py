@@ -1,6 +1,5 @@
 """A sweep from beginning to end: its folder, its tracking while it trains, and its report however it ends."""
 
-import importlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,8 @@ from rlsweep.config.compose import PlannedRun
 from rlsweep.config.schema import as_config
 from rlsweep.errors import UsageError
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.sweep import machine, provenance
+from rlsweep.sweep import provenance
+from rlsweep.sweep.machine import Machine
 from rlsweep.tracking.address import Address
 from rlsweep.tracking.background import BackgroundTracker
 
@@ -21,7 +21,7 @@ from rlsweep.tracking.background import BackgroundTracker
 def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> Iterator[SweepFolder]:
     """The caller trains the runs of the folder that this yields."""
     sweep, address = SweepFolder(launch_dir / path), Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
-    machine.choose_devices([run.job for run in runs])  # refuses a missing GPU while there is nothing to clear up
+    Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
     try:
         sweep.path.mkdir(parents=True, exist_ok=True)
         lock = sweep.lock().acquire()
@@ -29,8 +29,7 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> I
         raise UsageError(f"Another command is using {sweep.path}. Choose another folder.") from error
     with lock:
         sweep.create(provenance.new_sweep_record(address.fingerprint), [(r.record, as_config(r.job)) for r in runs])
-        # The report's libraries load while the runs train.
-        tracker = BackgroundTracker(address, sweep, lambda: importlib.import_module("rlsweep.report.write"))
+        tracker = BackgroundTracker(address, sweep)
         try:
             yield sweep
         finally:

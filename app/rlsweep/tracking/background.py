@@ -2,7 +2,6 @@
 
 import gc
 import threading
-from collections.abc import Callable
 
 from rlsweep.errors import describe
 from rlsweep.store.sweep import SweepFolder
@@ -12,12 +11,12 @@ _SECONDS_BETWEEN_UPDATES = 3
 
 
 class BackgroundTracker:
-    def __init__(self, address: Address, sweep: SweepFolder, warm_up: Callable[[], object]) -> None:
-        """`warm_up` runs on the thread first. Two threads that import at once can trip over each other's cycles."""
+    def __init__(self, address: Address, sweep: SweepFolder) -> None:
         self.warmed_up = threading.Event()
+        """Wait for it before importing anything large: two threads that import at once can trip over cycles."""
         self._ending = threading.Event()
         self._problem: str | None = None
-        self._thread = threading.Thread(target=self._track, args=(address, sweep, warm_up), daemon=True)
+        self._thread = threading.Thread(target=self._track, args=(address, sweep), daemon=True)
         self._thread.start()
 
     def finish(self) -> str | None:
@@ -26,18 +25,21 @@ class BackgroundTracker:
         self._thread.join()
         return self._problem
 
-    def _track(self, address: Address, sweep: SweepFolder, warm_up: Callable[[], object]) -> None:
+    def _track(self, address: Address, sweep: SweepFolder) -> None:
         try:
-            warm_up()
+            import rlsweep.report.write  # noqa: F401  (loaded now, while nobody waits for it)
+            from rlsweep.report.episode_plots import EpisodePlots
             from rlsweep.tracking.database import connect
             from rlsweep.tracking.mirror import Mirror, catch_up
         finally:
             self.warmed_up.set()
+        plots = EpisodePlots(sweep)
         mirror, last_chances = None, 2  # the first error may be one that a fresh look resolves, such as a deleted run
         while last_chances:
             ending = self._ending.is_set()
             last_chances -= ending
             try:
+                plots.redraw()
                 if mirror is None:
                     client = connect(address)
                     mirror = Mirror(client, address, sweep)

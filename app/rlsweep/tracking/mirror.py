@@ -97,7 +97,7 @@ class Mirror:
         if (sizes := run.bookmark()) != copy.sizes or record.over:
             self._copy_metrics(run, record, copy, params=[] if copy.sizes else list(_params(config)))
             copy.sizes = sizes
-        files = [run.config_path, run.checkpoint_path("latest"), run.checkpoint_path("best")]
+        files = [run.config_path, run.plot_path, run.checkpoint_path("latest"), run.checkpoint_path("best")]
         for path in [*files, run.log_path] if record.over else files:
             if path.exists() and (changed := path.stat().st_mtime_ns) != copy.uploaded.get(path):
                 self._client.log_artifact(copy.run_id, str(path), None if path.parent == run.path else path.parent.name)

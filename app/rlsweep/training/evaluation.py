@@ -34,7 +34,7 @@ def evaluate(
     """
     envs.reset(Streams(seeds, "evaluation envs", occasion))
     streams = Streams(seeds, "evaluation actions", occasion) if settings.sample_actions else None
-    playing = np.ones(envs.observation.shape[:2], bool)
+    playing: np.ndarray = np.ones(envs.observation.shape[:2], bool)
     score, length = np.zeros(playing.shape), np.zeros(playing.shape, np.int64)
     memory = policy.blank_memory(playing.shape[1])
     for _ in range(settings.max_episode_steps):

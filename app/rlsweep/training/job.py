@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 from rlsweep import envs, nn
 from rlsweep.settings import Count, Natural, Positive, per_run_names
 
+_spaces: dict[str, envs.Spaces] = {}
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -24,6 +26,12 @@ class Evaluation:
     episodes: Count
     sample_actions: bool
     max_episode_steps: Count
+
+
+@dataclass(frozen=True)
+class EpisodePlot:
+    every: Count | None
+    episodes: Count
 
 
 @dataclass(frozen=True)
@@ -46,11 +54,28 @@ class Job(TopLevel):
     network: nn.Network
     hardware: Hardware
     evaluation: Evaluation
+    episode_plot: EpisodePlot
+
+    @property
+    def convolutional(self) -> bool:
+        return self.network.convolutional(self.spaces)
+
+    @property
+    def spaces(self) -> envs.Spaces:
+        """Looked up once for each environment, as that may mean starting one."""
+        if repr(self.environment) not in _spaces:
+            _spaces[repr(self.environment)] = self.environment.spaces()
+        return _spaces[repr(self.environment)]
+
+    @property
+    def memory_needed(self) -> dict[str, int]:
+        """Bytes for one run, by the algorithm setting that asks for them."""
+        return self.algorithm.memory_needed(self.spaces) if hasattr(self.algorithm, "memory_needed") else {}
 
     @property
     def group_key(self) -> str:
         """The same for jobs that can train as one program."""
-        per_run = per_run_names(type(self.algorithm))
+        per_run = per_run_names(self.algorithm.__class__)
         shared = {name: value for name, value in vars(self.algorithm).items() if name not in per_run}
         return repr(dataclasses.replace(self, seed=0, name="", algorithm=shared))
 

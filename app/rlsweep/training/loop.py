@@ -46,7 +46,7 @@ def train(
         if saving or scores:
             recorder.save_agents(scores)
         if saving:
-            recorder.save_for_resume()
+            recorder.save_for_resume(finished)
         if stopping:
             break
 

@@ -11,6 +11,7 @@ import torch
 
 from rlsweep.algorithms.interface import Outcome, Trainer
 from rlsweep.errors import describe
+from rlsweep.state import without_replay
 from rlsweep.store import checkpoints
 from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunFolder
 from rlsweep.training.evaluation import Scores
@@ -27,7 +28,8 @@ class Recorder:
         self._configs = [folder.config() for folder in folders]
         self._episodes: list[np.ndarray] = []
         self._best = [checkpoint["best"] for checkpoint in saved] or [-math.inf] * len(folders)
-        self._logged_step, self._logged_elapsed = (saved[0]["step"], saved[0]["elapsed"]) if saved else (0, 0.0)
+        self._logged_step: int = saved[0]["step"] if saved else 0
+        self._logged_elapsed: float = saved[0]["elapsed"] if saved else 0.0
         self._origin = time.perf_counter() - self._logged_elapsed
 
     @property
@@ -59,13 +61,14 @@ class Recorder:
         self._logged_step, self._logged_elapsed = step, elapsed
         episodes = np.concatenate([np.empty(0, np.int64), *self._episodes]).view(outcome.episodes.dtype)
         self._episodes.clear()
-        columns = {f"train/{name}": _per_run(values).mean(1) for name, values in outcome.metrics.items()}
+        metrics = {**outcome.metrics, **outcome.diagnose()}
+        columns = {f"train/{name}": _per_run(values).mean(1) for name, values in metrics.items()}
         if scores:
             columns |= {EVAL_RETURN: scores.score.mean(1), "eval/episode_length": scores.length.mean(1)}
             columns |= {EVAL_CAPPED: scores.capped.sum(1)}
         returns = []
         for run, folder in self.live.items():
-            row = {name: float(column[run]) for name, column in columns.items()}
+            row = {name: float(column[run]) for name, column in columns.items() if not math.isnan(column[run])}
             if own := episodes[episodes["run"] == run][["step", "score", "length", "truncated"]].tolist():
                 folder.add_episodes(own)
                 row[TRAIN_RETURN] = math.fsum(episode[1] for episode in own) / len(own)
@@ -89,9 +92,9 @@ class Recorder:
                 self._best[run] = score
                 checkpoints.save(folder.checkpoint_path("best"), state, run, **facts)
 
-    def save_for_resume(self) -> None:
+    def save_for_resume(self, finished: bool) -> None:
         """As of the last `log`."""
-        state = self._trainer.state
+        state = without_replay(self._trainer.state) if finished else self._trainer.state
         for run, folder in self.live.items():
             facts = {"step": self._logged_step, "elapsed": self.elapsed, "best": self._best[run]}
             checkpoints.save(folder.checkpoint_path("resume"), state, run, bookmark=folder.bookmark(), **facts)

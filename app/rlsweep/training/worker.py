@@ -32,10 +32,9 @@ def train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFold
 def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFolder], placement: Placement) -> None:
     job = jobs[0]
     backend = _backend(job, placement)
-    convolutional = job.network.convolutional(job.environment.spaces())
     hardware = {
         "device": placement.device,
-        "precision": "bf16" if convolutional and backend.conv_dtype == torch.bfloat16 else "fp32",
+        "precision": "bf16" if job.convolutional and backend.conv_dtype == torch.bfloat16 else "fp32",
         "group_size": str(len(jobs)),
     }
     for folder in folders:
@@ -62,8 +61,7 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
 def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0) -> Trainer:
     job = jobs[0]
     settings, seeds = [job.algorithm for job in jobs], [job.seed for job in jobs]
-    spaces = job.environment.spaces()
-    group = Group(settings, seeds, job.environment, spaces, job.network, backend, job.total_steps, first_step)
+    group = Group(settings, seeds, job.environment, job.spaces, job.network, backend, job.total_steps, first_step)
     return instantiate({"_target_": job.trainer, "_partial_": True})(group)
 
 

@@ -8,6 +8,7 @@ import functools
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Literal
 
 import gymnasium
@@ -21,9 +22,13 @@ from rlsweep.state import State, combine
 from rlsweep.streams import Streams, next_uniform
 
 
+def _task(name: str) -> ModuleType:
+    return importlib.import_module(f"rlsweep.envs.classic.{name}")
+
+
 @functools.cache
 def _compile(name: str) -> tuple[Callable[..., None], Callable[..., None]]:
-    task = importlib.import_module(f"rlsweep.envs.classic.{name}")
+    task = _task(name)
     advance, observe, low, high = task.advance, task.observe, task.START_LOW, task.START_HIGH
     time_limit = gymnasium.spec(task.ID).max_episode_steps
 
@@ -57,8 +62,8 @@ class ClassicControl:
     name: Literal["acrobot", "cartpole", "mountain_car", "pendulum"]
 
     def spaces(self) -> Spaces:
-        with gymnasium.make(importlib.import_module(f"rlsweep.envs.classic.{self.name}").ID) as original:
-            return Spaces(original.observation_space, original.action_space)
+        original = gymnasium.make(_task(self.name).ID)
+        return Spaces(original.observation_space, original.action_space)
 
     def make(self, runs: int, copies: int, threads: int) -> "ClassicEnvs":
         return ClassicEnvs(self, runs, copies)
@@ -68,7 +73,7 @@ class ClassicEnvs:
     resumable = True
 
     def __init__(self, environment: ClassicControl, runs: int, copies: int) -> None:
-        task = importlib.import_module(f"rlsweep.envs.classic.{environment.name}")
+        task = _task(environment.name)
         self._step, self._restart = _compile(environment.name)
         self.physics = np.zeros((runs, copies, len(task.START_LOW)))
         self.observation = np.zeros((runs, copies, *environment.spaces().observation_shape), np.float32)

@@ -55,7 +55,7 @@ def forward(
             products.transpose(layer, flipped)
             products.narrow_affine(features, flipped, out[run])
         else:
-            products.affine(features, layer, np.intp(products.LINEAR), out[run])
+            products.affine(features, layer, np.intp(products.LINEAR), out[run])  # type: ignore[arg-type]
     return hidden
 
 

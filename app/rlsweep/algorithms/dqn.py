@@ -1,0 +1,169 @@
+"""Deep Q-learning (Mnih et al. 2015), with three switches that combine: double Q-learning (van Hasselt et al. 2016),
+dueling heads (Wang et al. 2016) and n-step returns, uncorrected as in Rainbow (Hessel et al. 2018).
+
+The loss is a mean over the batch, every interval counts agent steps, and a time limit is not an ending.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rlsweep import envs, experience, nn
+from rlsweep.algorithms.interface import Group, Outcome
+from rlsweep.errors import UsageError
+from rlsweep.settings import Count, Decay, Fraction, Natural, PerRun, Positive
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class DQNSettings:
+    num_envs: Count
+    rollout_steps: Count
+    updates: Count
+    batch_size: Count
+    replay_size: Count
+    warm_up_steps: Natural
+    target_interval: Count
+    gamma: PerRun[Fraction]
+    n_step: Count
+    double_q: bool
+    dueling: bool
+    final_epsilon: PerRun[Fraction]
+    exploration_fraction: PerRun[Fraction]
+    evaluation_epsilon: Fraction
+    learning_rate: PerRun[Positive]
+    learning_rate_decay: Decay
+    max_gradient_norm: PerRun[Positive]
+    optimiser: nn.OptimiserName
+    optimiser_epsilon: Positive
+    held_out_states: Count
+
+    def check(self, spaces: envs.Spaces, network: nn.Network) -> None:
+        if spaces.action_kind != "discrete":
+            raise UsageError(
+                f"dqn needs discrete actions, and these are {spaces.action_kind}. Did you mean algorithm=ppo?"
+            )
+        if network.recurrent:
+            raise UsageError(f"dqn has no memory, so it cannot use network={network.kind}. Did you mean algorithm=ppo?")
+
+    def memory_needed(self, spaces: envs.Spaces) -> dict[str, int]:
+        return {
+            "replay_size": self.replay_size * (spaces.frame_bytes + 16),
+            "held_out_states": self.held_out_states * spaces.frame_bytes * spaces.history,
+        }
+
+
+def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
+    """r + discount * judge(s', argmax chooser(s')), from next-state values [runs, batch, actions].
+
+    The target network is both, except that double Q-learning lets the online network choose.
+    """
+    return reward + discount * judge.gather(2, chooser.argmax(2, keepdim=True)).squeeze(2)
+
+
+def huber(error: Tensor) -> Tensor:
+    """error^2 / 2 within 1 of zero and linear beyond, which clips each sample's gradient to [-1, 1]."""
+    slope = error.detach().clamp(-1, 1)
+    return slope * (error - 0.5 * slope)
+
+
+def epsilon_at(fraction_done: float, final: np.ndarray, exploration_fraction: np.ndarray) -> np.ndarray:
+    """From 1 down to `final`, in a straight line over the first `exploration_fraction` of training."""
+    return final + (1 - final) * np.maximum(0, 1 - fraction_done / np.maximum(exploration_fraction, 1e-12))
+
+
+class DQN:
+    Settings = DQNSettings
+
+    def __init__(self, group: Group[DQNSettings]) -> None:
+        self._group, settings, backend = group, group.settings, group.backend
+        self.policy, self._target = (
+            nn.QNetwork(
+                group.network,
+                group.spaces,
+                settings.dueling,
+                settings.evaluation_epsilon,
+                group.streams("weights"),
+                backend,
+            )
+            for _ in range(2)
+        )
+        self._learning_rate = nn.Schedule(group.per_run("learning_rate"), settings.learning_rate_decay)
+        self._optimiser = nn.Optimiser(
+            self.policy,
+            settings.optimiser,
+            settings.optimiser_epsilon,
+            self._learning_rate.value,
+            group.per_run("max_gradient_norm"),
+            backend,
+        )
+        self._explorer = experience.Explorer(
+            group.start_envs(settings.num_envs), group.spaces, settings.replay_size, group.streams("actions"), backend
+        )
+        self._draws = group.streams("replay")
+        self._gamma = group.per_run_array("gamma")
+        self._exploration = group.per_run_array("final_epsilon"), group.per_run_array("exploration_fraction")
+        self._update = backend.accelerate(self._learn_from)
+
+        chance = Streams(group.seeds, "held-out states")  # the same states after a restart
+        held_out_envs = group.start_envs(settings.num_envs, chance)
+        self._held_out = experience.random_states(held_out_envs, self.policy, settings.held_out_states, chance, backend)
+        self._average_loss = experience.MovingAverage(len(group.runs), decay=0.99)
+        self._average_return = experience.MovingAverage(len(group.runs), decay=0.95)
+
+    def _epsilon(self) -> np.ndarray:
+        if self._explorer.steps < self._group.settings.warm_up_steps:
+            return np.ones_like(self._gamma)
+        return epsilon_at(self._explorer.steps / self._group.total_steps, *self._exploration)
+
+    def step(self) -> Outcome:
+        settings, explorer = self._group.settings, self._explorer
+        before = explorer.steps
+        self._learning_rate.advance(before / self._group.total_steps)
+        episodes = explorer.play(self.policy, self._epsilon()[:, None, None], settings.rollout_steps)
+        for run, score in zip(episodes["run"], episodes["score"], strict=True):
+            self._average_return.add(score, run)
+        if explorer.steps // settings.target_interval > before // settings.target_interval:
+            self._target.copy_from(self.policy)
+
+        metrics = {}
+        if explorer.replay.steps >= settings.warm_up_steps:
+            for _ in range(settings.updates):
+                metrics = self._update(
+                    explorer.replay.sample(settings.batch_size, self._gamma, settings.n_step, self._draws)
+                )
+            self._average_loss.add(self._group.backend.array(metrics["loss"].detach()).mean(1))
+        return Outcome(explorer.steps, episodes, metrics, explorer.envs.faults, self._diagnose)
+
+    def _learn_from(self, batch: experience.Transitions) -> dict[str, Tensor]:
+        judge = self._target.values(batch.next_observation)
+        chooser = self.policy.values(batch.next_observation) if self._group.settings.double_q else judge
+        q = self.policy(batch.observation).gather(2, batch.action.unsqueeze(2)).squeeze(2)
+        loss = huber(q - q_target(batch.reward, batch.discount, chooser, judge))
+        return {"loss": loss, "q": q, "gradient_norm": self._optimiser.minimise(loss)}
+
+    def _diagnose(self) -> dict[str, np.ndarray]:
+        q = self._group.backend.array(self.policy.values(self._held_out))
+        return {
+            "epsilon": self._epsilon(),
+            "held_out_max_q": q.max(2),
+            "held_out_min_q": q.min(2),
+            "loss_average": self._average_loss.value,
+            "episode_return_average": self._average_return.value,
+        }
+
+    @property
+    def state(self) -> State:
+        learning = combine(policy=self.policy, target=self._target, optimiser=self._optimiser, draws=self._draws)
+        averages = combine(average_loss=self._average_loss, average_return=self._average_return)
+        return {**self._explorer.state, **learning, **averages}
+
+    def close(self) -> None:
+        self._explorer.envs.close()

@@ -1,0 +1,46 @@
+"""Playing a Q-network to fill a replay."""
+
+import numpy as np
+from torch import Tensor
+
+from rlsweep.envs import Envs, Spaces
+from rlsweep.experience.replay import Replay
+from rlsweep.nn import Backend, QNetwork
+from rlsweep.state import REPLAY, State, combine
+from rlsweep.streams import Streams
+
+
+class Explorer:
+    def __init__(self, envs: Envs, spaces: Spaces, replay_size: int, streams: Streams, backend: Backend) -> None:
+        self.envs, self._streams = envs, streams
+        self.replay = Replay(spaces, replay_size, envs.observation, backend)
+        self._saves_replay = not spaces.pixels  # gigabytes, which would stall training at each checkpoint
+
+    @property
+    def steps(self) -> int:
+        return int(self.envs.episodes.steps[0])
+
+    @property
+    def state(self) -> State:
+        return combine(envs=self.envs, streams=self._streams, **{REPLAY: self.replay if self._saves_replay else None})
+
+    def play(self, policy: QNetwork, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
+        """`steps` steps of each copy. Returns the episodes that finished."""
+        if not self.envs.resumable:
+            self.replay.begin(self.envs.observation)  # after a restart, the saved replay ends in another episode
+        for _ in range(steps):
+            action = policy.explore(self.envs.observation, epsilon, self._streams)
+            step = self.envs.step(action)
+            self.replay.add(action, step, self.envs.observation)
+        return self.envs.episodes.drain()
+
+
+def random_states(envs: Envs, policy: QNetwork, count: int, streams: Streams, backend: Backend) -> Tensor:
+    """The first `count` observations of random play, [runs, count, ...]. Closes the envs."""
+    runs, copies, *shape = envs.observation.shape
+    states = np.empty((runs, count, *shape), envs.observation.dtype)
+    for start in range(0, count, copies):
+        states[:, start : start + copies] = envs.observation[:, : count - start]
+        envs.step(policy.explore(envs.observation, 1.0, streams))
+    envs.close()
+    return backend.tensor(states)

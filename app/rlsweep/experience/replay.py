@@ -1,0 +1,167 @@
+"""Experience replay that stores each frame once.
+
+Each copy of the environment has a ring of slots. A slot holds one frame: the newest picture of an observation, or all
+of a vector. An observation is the `history` frames that end at its slot, and the next observation ends one slot on.
+An episode's final frame and the padding before its first take slots too, but no action leaves from them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from rlsweep.envs import Spaces, Step
+from rlsweep.jit import helper, kernel
+from rlsweep.nn import Backend
+from rlsweep.state import State
+from rlsweep.streams import Streams, next_uniform
+
+_NO_ACTION = -1
+
+
+class Transitions(NamedTuple):
+    """Each [runs, batch, ...]. The target of Q(observation, action) is reward + discount * V(next_observation)."""
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    discount: Tensor
+    next_observation: Tensor
+
+
+@helper
+def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    for index in range(len(source)):  # far quicker than numba's slice assignment
+        destination[index] = source[index]
+
+
+@helper
+def _push(frames: np.ndarray, actions: np.ndarray, written: np.ndarray, at: tuple[int, int], frame: np.ndarray) -> None:
+    slot = written[at] % frames.shape[2]
+    _copy(frame, frames[at][slot])
+    actions[at][slot] = _NO_ACTION
+    written[at] += 1
+
+
+@kernel
+def _begin(
+    frames: np.ndarray, actions: np.ndarray, written: np.ndarray, observation: np.ndarray, where: np.ndarray
+) -> None:
+    """Make each observation the newest in its ring. After a lost life, the game goes on and it already is."""
+    history, slots = observation.shape[2], frames.shape[2]
+    for at in np.ndindex(written.shape):
+        if where[at]:
+            present = written[at] >= history
+            for age in range(history):
+                present = present and (frames[at][(written[at] - history + age) % slots] == observation[at][age]).all()
+            for age in range(0 if present else history):
+                _push(frames, actions, written, at, observation[at][age])
+
+
+@kernel
+def _add(
+    frames: np.ndarray,
+    actions: np.ndarray,
+    outcomes: np.ndarray,
+    written: np.ndarray,
+    action: np.ndarray,
+    reward: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    final: np.ndarray,
+) -> None:
+    for at in np.ndindex(written.shape):
+        slot = (written[at] - 1) % frames.shape[2]
+        actions[at][slot] = action[at][0]
+        outcomes[at][slot, 0], outcomes[at][slot, 1], outcomes[at][slot, 2] = reward[at], terminated[at], truncated[at]
+        _push(frames, actions, written, at, final[at][-1])
+
+
+@kernel
+def _sample(
+    frames: np.ndarray,
+    actions: np.ndarray,
+    outcomes: np.ndarray,
+    written: np.ndarray,
+    positions: np.ndarray,
+    gamma: np.ndarray,
+    n_step: int,
+    observations: np.ndarray,
+    action: np.ndarray,
+    reward: np.ndarray,
+    discount: np.ndarray,
+) -> None:
+    runs, copies, slots, _ = frames.shape
+    history = observations.shape[3]
+    for run in range(runs):
+        span = min(written[run].max(), slots)
+        for row in range(action.shape[1]):
+            while True:  # every slot that has an action, and whose history is not yet overwritten, is equally likely
+                at = run, int(next_uniform(positions, run) * copies)
+                age = int(next_uniform(positions, run) * span)
+                first = written[at] - 1 - age
+                if age + history <= min(written[at], slots) and actions[at][first % slots] != _NO_ACTION:
+                    break
+            last, total, weight = first, 0.0, 1.0
+            while last - first < n_step and actions[at][last % slots] != _NO_ACTION:
+                outcome = outcomes[at][last % slots]
+                total += weight * outcome[0]
+                weight *= 0.0 if outcome[1] else gamma[run]
+                last += 1
+                if outcome[1] or outcome[2]:
+                    break
+            action[run, row], reward[run, row], discount[run, row] = actions[at][first % slots], total, weight
+            for index in range(history):
+                _copy(frames[at][(first - history + 1 + index) % slots], observations[0, run, row, index])
+                _copy(frames[at][(last - history + 1 + index) % slots], observations[1, run, row, index])
+
+
+class Replay:
+    def __init__(self, spaces: Spaces, size: int, observation: np.ndarray, backend: Backend) -> None:
+        """`size` frames a run, starting from the envs' first observation. It stays in the host's memory."""
+        self._spaces, self._backend = spaces, backend
+        self._shape = runs, copies = observation.shape[:2]
+        # However short the episodes, a ring must hold one whole transition and the start of the next episode.
+        slots = max(math.ceil(size / copies), 2 * spaces.history + 2)
+        self._frames = np.zeros((runs, copies, slots, spaces.frame_bytes), np.uint8)
+        self._actions = np.full((runs, copies, slots), _NO_ACTION, np.int32)
+        self._outcomes = np.zeros((runs, copies, slots, 3), np.float32)
+        self._written = np.zeros((runs, copies), np.int64)
+        self._steps = np.zeros(runs, np.int64)
+        self.begin(observation)
+
+    @property
+    def state(self) -> State:
+        rings = {"frames": self._frames, "actions": self._actions, "outcomes": self._outcomes}
+        return {**rings, "written": self._written, "steps": self._steps}
+
+    @property
+    def steps(self) -> int:
+        """How many steps each run has added."""
+        return int(self._steps[0])
+
+    def _as_frames(self, observation: np.ndarray) -> np.ndarray:
+        return observation.view(np.uint8).reshape(*self._shape, self._spaces.history, -1)
+
+    def begin(self, observation: np.ndarray, where: np.ndarray | None = None) -> None:
+        """Say what the next actions will leave from, if it may not be what the last ones led to."""
+        where = np.ones(self._shape, bool) if where is None else where
+        _begin(self._frames, self._actions, self._written, self._as_frames(observation), where)
+
+    def add(self, action: np.ndarray, step: Step, observation: np.ndarray) -> None:
+        """One step of every copy, and what the envs show now."""
+        rings = self._frames, self._actions, self._outcomes, self._written
+        _add(*rings, action, step.reward, step.terminated, step.truncated, self._as_frames(step.final_observation))
+        self.begin(observation, step.terminated | step.truncated)
+        self._steps += self._shape[1]
+
+    def sample(self, batch: int, gamma: np.ndarray, n_step: int, streams: Streams) -> Transitions:
+        """Rewards are summed over `n_step` steps, or fewer where the episode or the experience so far ends."""
+        spaces, shape = self._spaces, (self._shape[0], batch)
+        observations = np.empty((2, *shape, *spaces.observation_shape), spaces.observation_dtype)
+        as_frames = observations.view(np.uint8).reshape(2, *shape, spaces.history, -1)
+        action, reward, discount = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, np.float32)
+        rings = self._frames, self._actions, self._outcomes, self._written
+        _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
+        return Transitions(*map(self._backend.tensor, (observations[0], action, reward, discount, observations[1])))

@@ -1,0 +1,78 @@
+"""Action values, and the epsilon-greedy policy on them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.envs import Spaces
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.networks import Head, Tower
+from rlsweep.nn.settings import Network
+from rlsweep.state import State
+from rlsweep.streams import Streams
+
+_CHUNK = 256  # pictures that go through a network at once, to bound the memory of its activations
+
+
+class QNetwork(torch.nn.Module):
+    def __init__(
+        self,
+        network: Network,
+        spaces: Spaces,
+        dueling: bool,
+        sampling_epsilon: float,
+        streams: Streams,
+        backend: Backend,
+    ) -> None:
+        """`sampling_epsilon` is the chance of a random action when `act` is asked to sample."""
+        super().__init__()
+        self.actions, self._dueling, self._backend = spaces.choices[0], dueling, backend
+        self._sampling_epsilon = sampling_epsilon
+        heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
+        self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
+        self._best_action = backend.accelerate(lambda observation: self(observation).argmax(2, keepdim=True))
+
+    @property
+    def state(self) -> State:
+        return self.state_dict()
+
+    def forward(self, observation: Tensor) -> Tensor:
+        """[runs, batch, actions]."""
+        out, _ = self.tower(observation, None, None)
+        if not self._dueling:
+            return out
+        advantage, value = out.split([self.actions, 1], 2)
+        return value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
+
+    @torch.no_grad()
+    def values(self, observation: Tensor) -> Tensor:
+        """The same without a gradient, for a batch of any size."""
+        if observation.shape[1] <= _CHUNK:
+            return self(observation)
+        return torch.cat([self(part) for part in observation.split(_CHUNK, 1)], 1)
+
+    @torch.no_grad()
+    def copy_from(self, other: "QNetwork") -> None:
+        for own, others in zip(self.parameters(), other.parameters(), strict=True):
+            own.copy_(others)
+
+    @torch.no_grad()
+    def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
+        """The best action, or with chance epsilon [runs, 1, 1] a random one."""
+        draws = streams.uniform(observation.shape[1], 2)
+        at_random, action = draws[:, :, :1] < epsilon, (draws[:, :, 1:] * self.actions).astype(np.int64)
+        return action if at_random.all() else np.where(at_random, action, self._greedy(observation))
+
+    def _greedy(self, observation: np.ndarray) -> np.ndarray:
+        return self._backend.array(self._best_action(self._backend.tensor(observation)))
+
+    def blank_memory(self, copies: int) -> None:
+        return None
+
+    @torch.no_grad()
+    def act(
+        self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
+    ) -> tuple[np.ndarray, None]:
+        return self.explore(observation, self._sampling_epsilon, streams) if streams else self._greedy(
+            observation
+        ), None

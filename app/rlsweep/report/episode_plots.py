@@ -1,0 +1,48 @@
+"""A run's own training plot: groups of consecutive episodes, each as a mean with an error bar."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from rlsweep.report import drawing
+from rlsweep.store.run import RunFolder
+from rlsweep.store.sweep import SweepFolder
+
+
+def episode_groups(episodes: pd.DataFrame, size: int) -> pd.DataFrame:
+    """The mean step, mean return and its standard deviation for each `size` episodes. The last group may be smaller."""
+    groups = episodes.groupby(np.arange(len(episodes)) // size)
+    return pd.DataFrame(
+        {"step": groups["step"].mean(), "mean": groups["return"].mean(), "std": groups["return"].std(ddof=0)}
+    )
+
+
+def _draw(run: RunFolder, size: int) -> Figure:
+    groups = episode_groups(pd.DataFrame(run.episodes(), columns=["step", "return"]), size)
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.add_subplot()
+    drawing.label_axes(axes, run.record().name, f"groups of {size} episodes, \N{PLUS-MINUS SIGN}1 deviation")
+    axes.errorbar(groups["step"], groups["mean"], groups["std"], color=drawing.COLOURS[0], marker=".", elinewidth=0.6)
+    axes.set_xlim(left=0)
+    return figure
+
+
+class EpisodePlots:
+    """Keeps the plots of a sweep's runs up to date, for those that ask for one."""
+
+    def __init__(self, sweep: SweepFolder) -> None:
+        settings = {run: run.config()["episode_plot"] for run in sweep.runs()}
+        self._settings = {run: wanted for run, wanted in settings.items() if wanted["every"]}
+        self._intervals_drawn = dict.fromkeys(self._settings, 0)
+
+    def redraw(self) -> None:
+        """Those whose run has crossed another interval, or has ended."""
+        for run, settings in list(self._settings.items()):
+            over = run.record().over
+            intervals = max((row["step"] for row in run.metrics()), default=0) // settings["every"]
+            if over or intervals > self._intervals_drawn[run]:
+                with drawing.style():
+                    drawing.save(_draw(run, settings["episodes"]), run.plot_path)
+                self._intervals_drawn[run] = intervals
+            if over:
+                del self._settings[run]

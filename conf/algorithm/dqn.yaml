@@ -1,0 +1,21 @@
+_target_: rlsweep.algorithms.dqn.DQN
+num_envs: 8  # copies of the environment for each run
+rollout_steps: 1  # steps of each copy between bursts of updates
+updates: 1  # gradient steps in a burst
+batch_size: 128  # transitions in a gradient step
+replay_size: 100_000  # frames that the replay holds
+warm_up_steps: 1000  # of random play, before the first update
+target_interval: 1000  # agent steps between copies to the target network
+gamma: 0.99  # discount
+n_step: 3  # rewards summed before bootstrapping
+double_q: true  # the online network picks the next action, and the target network values it
+dueling: false  # separate heads for the state's value and each action's advantage
+final_epsilon: 0.02  # chance of a random action, once it has fallen from 1
+exploration_fraction: 0.1  # share of total_steps over which it falls
+evaluation_epsilon: 0.05  # used if evaluation.sample_actions is set, as on Atari
+learning_rate: 1.0e-3
+learning_rate_decay: linear  # to 0 at total_steps, or constant
+max_gradient_norm: 10.0  # longer gradients are scaled down to this
+optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
+held_out_states: 512  # from random play; their mean largest and smallest Q values are logged

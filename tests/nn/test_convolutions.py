@@ -1,0 +1,50 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from rlsweep.nn import Backend, Optimiser
+from rlsweep.nn.convolutions import Convolutions
+from rlsweep.nn.initial_weights import initial_layer
+from rlsweep.streams import Streams
+
+
+def build(shape, runs=2, **backend):
+    streams = Streams(range(runs), "test")
+    network = Convolutions(shape, 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend))
+    return network, torch.from_numpy(streams.integers(256, 5, *shape)).byte()
+
+
+def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias, weight, bias):
+    """As the paper has it: 8x8 filters with stride 4 on pixels in [0, 1], then 4x4 with stride 2, then 3x3."""
+    first = first.unflatten(3, (-1, 4, 4)).permute(0, 3, 1, 4, 2, 5).reshape(32, -1, 8, 8)
+    x = functional.conv2d(pixels / 255, first, first_bias, stride=4).relu()
+    x = functional.conv2d(x, second.permute(0, 3, 1, 2), second_bias, stride=2).relu()
+    x = functional.conv2d(x, third.permute(0, 3, 1, 2), third_bias).relu()
+    return (x.permute(0, 2, 3, 1).flatten(1) @ weight + bias).relu()
+
+
+@pytest.mark.parametrize("shape", [(4, 84, 84), (3, 39, 50), (1, 36, 36)])
+@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-5), (True, 0.02)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device):
+    network, pixels = build(shape, bf16=bf16, device=device)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        ours = network(pixels.to(device)).cpu()
+    weights = [values.cpu() for values in network.weights]
+    theirs = torch.stack([nature_cnn(pixels[run], *(values[run] for values in weights)) for run in range(2)])
+    assert (ours - theirs).norm() < tolerance * theirs.norm()
+    gradients = [torch.autograd.grad(out.square().sum(), list(network.weights)) for out in (ours, theirs)]
+    for own, reference in zip(*gradients, strict=True):
+        assert (own - reference).norm() < 20 * tolerance * reference.norm()
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+def test_acting_sees_each_change_of_the_weights(tuned):
+    network, pixels = build((1, 36, 36), runs=1, bf16=True)
+    optimiser = Optimiser(network, "adam", 1e-8, torch.full((1, 1), 0.01), torch.ones(1, 1), Backend(tuned=tuned))
+    for _ in range(3):
+        with torch.no_grad():
+            acted = network(pixels)
+        assert torch.equal(acted, network(pixels))
+        optimiser.minimise(-network(pixels).flatten(1))
+        assert not torch.equal(acted, network(pixels))
