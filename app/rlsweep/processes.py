@@ -26,6 +26,8 @@ _SERVER_ENVIRONMENT = {
     # A worker asks torch for more threads when it has the cores to itself.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # By default torch's idle threads spin for milliseconds, on the cores that an emulator's threads need.
+    "GOMP_SPINCOUNT": "20000",
     # Otherwise glibc returns each large tensor to the kernel, and the next one faults its pages in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
     "MALLOC_TRIM_THRESHOLD_": str(2**30),

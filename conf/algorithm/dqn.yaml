@@ -8,6 +8,7 @@ warm_up_steps: 1000  # of random play, before the first update
 target_interval: 1000  # agent steps between copies to the target network
 gamma: 0.99  # discount
 n_step: 3  # rewards summed before bootstrapping
+huber_delta: 100.0  # errors beyond it count linearly; with large values, 1 hides rare endings as outliers
 double_q: true  # the online network picks the next action, and the target network values it
 dueling: false  # separate heads for the state's value and each action's advantage
 final_epsilon: 0.02  # chance of a random action, once it has fallen from 1
@@ -18,4 +19,5 @@ learning_rate_decay: linear  # to 0 at total_steps, or constant
 max_gradient_norm: 10.0  # longer gradients are scaled down to this
 optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
+normalise_observations: true  # by running statistics, which are saved with the agent; not for images
 held_out_states: 512  # from random play; their mean largest and smallest Q values are logged

@@ -19,6 +19,7 @@ algorithm:
   target_interval: 40_000  # 10,000 updates
   gamma: 0.99
   n_step: 1
+  huber_delta: 1.0
   double_q: false
   dueling: false
   final_epsilon: 0.1

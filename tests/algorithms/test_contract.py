@@ -20,7 +20,7 @@ ON_POLICY += ["entropy_weight=0.01", "gae_lambda=0.9", "normalise_advantages=tru
 # Sizes that divide nothing, with every optional part switched on.
 SMALL = {"a2c": ON_POLICY, "ppo": [*ON_POLICY, "batch_size=8", "epochs=2", "clip=0.002"]}
 SMALL["dqn"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
-SMALL["dqn"] += ["target_interval=101", "dueling=true", "held_out_states=5"]
+SMALL["dqn"] += ["target_interval=101", "dueling=true", "held_out_states=5", "huber_delta=1"]
 ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"], "dqn": ["cartpole"]}
 CASES = [
     (algorithm, f"environment={environment}") for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]
@@ -125,7 +125,7 @@ def value_of_the_constant_state(trainer):
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
     settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "rollout_steps=5"]
-    settings += ["n_step=5"] if algorithm == "dqn" else ["normalise_observations=false", "normalise_rewards=false"]
+    settings += ["normalise_observations=false", "n_step=5" if algorithm == "dqn" else "normalise_rewards=false"]
     one = small(
         algorithm, *toy_envs.overrides("Constant", ends=ends), "total_steps=6000", *(f"algorithm.{s}" for s in settings)
     )

@@ -20,6 +20,10 @@ ROWS = [
     Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
     Row("PPO CartPole, one run", ONE_PPO_RUN, True, ("rejax",)),
     Row("PPO CartPole, one run", ONE_PPO_RUN, False, ("rejax", "SBX", "SB3")),
+    Row("DQN CartPole, 8 seeds", Workload("dqn_cartpole", 8, (5_000, 25_000)), False, ("rejax", "SBX", "SB3")),
+    Row("A2C Pong", Workload("a2c_pong", 1, (4_000, 44_000)), False, ("SB3",)),
+    Row("PPO Pong", Workload("ppo_pong", 1, (2_048, 22_528)), False, ("SB3",)),
+    Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 6_500)), False, ("SB3",)),
 ]
 
 

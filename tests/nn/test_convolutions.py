@@ -10,7 +10,9 @@ from rlsweep.streams import Streams
 
 def build(shape, runs=2, **backend):
     streams = Streams(range(runs), "test")
-    network = Convolutions(shape, 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend))
+    network = Convolutions(
+        shape, (32, 64, 64), 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend)
+    )
     return network, torch.from_numpy(streams.integers(256, 5, *shape)).byte()
 
 
@@ -25,9 +27,11 @@ def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias
 
 @pytest.mark.parametrize("shape", [(4, 84, 84), (3, 39, 50), (1, 36, 36)])
 @pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-5), (True, 0.02)])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device):
-    network, pixels = build(shape, bf16=bf16, device=device)
+@pytest.mark.parametrize(
+    ("device", "tuned"), [("cpu", True), ("cpu", False), pytest.param("cuda", True, marks=pytest.mark.gpu)]
+)
+def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device, tuned):
+    network, pixels = build(shape, bf16=bf16, device=device, tuned=tuned)
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         ours = network(pixels.to(device)).cpu()
     weights = [values.cpu() for values in network.weights]

@@ -37,10 +37,10 @@ def test_several_choices_are_independent():
 
 def test_normaliser_uses_all_it_has_seen_and_learns_only_when_told():
     data = 1000 + Streams([0, 1], "test").normal(60, 3) * np.float32([1, 5, 0])
-    normaliser = Normaliser(runs=2, features=3)
+    normaliser = Normaliser(Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)), True, 2, Backend())
     for batch in np.split(data, 6, axis=1):
-        normaliser(batch.copy(), learn=True)
-    assert normaliser(data + 1e6, learn=False).max() == 10
+        normaliser.learn(batch.copy())
+    assert normaliser(data + 1e6).max() == 10
     exact = data.astype(np.float64)
     expected = (exact - exact.mean(1, keepdims=True)) / np.sqrt(exact.var(1, keepdims=True) + 1e-8)
-    np.testing.assert_allclose(normaliser(data, learn=False), expected, atol=1e-5)
+    np.testing.assert_allclose(normaliser(data), expected, atol=1e-5)

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from rlsweep.report import figures, tables
+from rlsweep.report.episode_plots import EpisodePlots, episode_groups
 from rlsweep.report.write import write_report
 from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunRecord
 from rlsweep.store.sweep import SweepFolder, SweepRecord
@@ -65,3 +66,25 @@ def test_users_text_stays_text(tmp_path):
     assert (row.environment, row.shift, row.eval_return) == ("'=1+1", -1, -2)
     assert r"\$\\bad{\$\|\<b\>" in (sweep.report_path / "summary.md").read_text()
     assert (sweep.report_path / "rewards.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_episode_groups_include_the_last_short_one():
+    episodes = pd.DataFrame({"step": [10, 20, 30, 50, 70], "return": [1.0, 3, 5, 5, 9]})
+    assert episode_groups(episodes, 2).to_numpy().tolist() == [[15, 2, 1], [40, 5, 0], [70, 9, 0]]
+
+
+def test_a_runs_plot_is_redrawn_on_crossing_its_interval_and_at_the_end(tmp_path):
+    sweep = SweepFolder(tmp_path)
+    configs = [{"episode_plot": {"every": every, "episodes": 2}} for every in (100, None)]
+    sweep.create(SweepRecord("id", "rlsweep", {}, "local"), [(record(status="running"), config) for config in configs])
+    (run, plotless), plots, drawn = sweep.runs(), EpisodePlots(sweep), []
+    for step in 70, 140, 190, 210, 220:
+        run.add_episodes([(step, 1.0, 10, 0)])
+        run.add_metrics(step, {})
+        if step == 220:
+            run.end("finished"), plotless.end("finished")
+        plots.redraw()
+        drawn += [step] if run.plot_path.exists() else []
+        run.plot_path.unlink(missing_ok=True)
+    assert drawn == [140, 210, 220]
+    assert not plotless.plot_path.exists()

@@ -33,6 +33,7 @@ class DQNSettings:
     target_interval: Count
     gamma: PerRun[Fraction]
     n_step: Count
+    huber_delta: PerRun[Positive]
     double_q: bool
     dueling: bool
     final_epsilon: PerRun[Fraction]
@@ -43,6 +44,7 @@ class DQNSettings:
     max_gradient_norm: PerRun[Positive]
     optimiser: nn.OptimiserName
     optimiser_epsilon: Positive
+    normalise_observations: bool
     held_out_states: Count
 
     def check(self, spaces: envs.Spaces, network: nn.Network) -> None:
@@ -68,9 +70,9 @@ def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -
     return reward + discount * judge.gather(2, chooser.argmax(2, keepdim=True)).squeeze(2)
 
 
-def huber(error: Tensor) -> Tensor:
-    """error^2 / 2 within 1 of zero and linear beyond, which clips each sample's gradient to [-1, 1]."""
-    slope = error.detach().clamp(-1, 1)
+def huber(error: Tensor, delta: Tensor) -> Tensor:
+    """error^2 / 2 within delta [runs, 1] of zero and linear beyond, which clips each sample's slope to delta."""
+    slope = error.detach().clamp(-delta, delta)
     return slope * (error - 0.5 * slope)
 
 
@@ -84,17 +86,9 @@ class DQN:
 
     def __init__(self, group: Group[DQNSettings]) -> None:
         self._group, settings, backend = group, group.settings, group.backend
-        self.policy, self._target = (
-            nn.QNetwork(
-                group.network,
-                group.spaces,
-                settings.dueling,
-                settings.evaluation_epsilon,
-                group.streams("weights"),
-                backend,
-            )
-            for _ in range(2)
-        )
+        options = settings.dueling, settings.normalise_observations, settings.evaluation_epsilon
+        self.policy = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
+        self._target = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
         self._learning_rate = nn.Schedule(group.per_run("learning_rate"), settings.learning_rate_decay)
         self._optimiser = nn.Optimiser(
             self.policy,
@@ -109,12 +103,13 @@ class DQN:
         )
         self._draws = group.streams("replay")
         self._gamma = group.per_run_array("gamma")
+        self._huber_delta = group.per_run("huber_delta")
         self._exploration = group.per_run_array("final_epsilon"), group.per_run_array("exploration_fraction")
         self._update = backend.accelerate(self._learn_from)
 
         chance = Streams(group.seeds, "held-out states")  # the same states after a restart
         held_out_envs = group.start_envs(settings.num_envs, chance)
-        self._held_out = experience.random_states(held_out_envs, self.policy, settings.held_out_states, chance, backend)
+        self._held_out = experience.random_states(held_out_envs, self.policy, settings.held_out_states, chance)
         self._average_loss = experience.MovingAverage(len(group.runs), decay=0.99)
         self._average_return = experience.MovingAverage(len(group.runs), decay=0.95)
 
@@ -136,9 +131,10 @@ class DQN:
         metrics = {}
         if explorer.replay.steps >= settings.warm_up_steps:
             for _ in range(settings.updates):
-                metrics = self._update(
-                    explorer.replay.sample(settings.batch_size, self._gamma, settings.n_step, self._draws)
+                batch = explorer.replay.sample(
+                    settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare
                 )
+                metrics = self._update(batch)
             self._average_loss.add(self._group.backend.array(metrics["loss"].detach()).mean(1))
         return Outcome(explorer.steps, episodes, metrics, explorer.envs.faults, self._diagnose)
 
@@ -146,11 +142,11 @@ class DQN:
         judge = self._target.values(batch.next_observation)
         chooser = self.policy.values(batch.next_observation) if self._group.settings.double_q else judge
         q = self.policy(batch.observation).gather(2, batch.action.unsqueeze(2)).squeeze(2)
-        loss = huber(q - q_target(batch.reward, batch.discount, chooser, judge))
+        loss = huber(q - q_target(batch.reward, batch.discount, chooser, judge), self._huber_delta)
         return {"loss": loss, "q": q, "gradient_norm": self._optimiser.minimise(loss)}
 
     def _diagnose(self) -> dict[str, np.ndarray]:
-        q = self._group.backend.array(self.policy.values(self._held_out))
+        q = self._group.backend.array(self.policy.values(self.policy.prepare(self._held_out)))
         return {
             "epsilon": self._epsilon(),
             "held_out_max_q": q.max(2),

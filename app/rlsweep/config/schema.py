@@ -81,13 +81,15 @@ def _parse(kind: type[Settings], values: dict[str, Any], prefix: str) -> Setting
 
 def _explain(kind: type, problem: Any, values: dict[str, Any], prefix: str) -> str:
     key = problem["loc"][0]
-    if problem["type"] == "missing":
+    if problem["type"] == "missing" and key not in values:
         return f"{prefix}{key} needs a value."
     typed, hint = f"{prefix}{key}={values[key]}", get_type_hints(kind)[key]
     if get_origin(hint) is Literal:
         return f"{typed} is not a choice. {suggest(values[key], get_args(hint))}"
     if problem["type"] == "tuple_type":
         return f"{typed} should be a list, such as '{prefix}{key}=[{values[key]}]'."
+    if problem["type"] in ("missing", "too_long"):
+        return f"{typed} should have {len(get_args(hint))} values."
     if problem["type"] == "string_type":
         return f"{typed} should be text. Quote it: \"{prefix}{key}='{values[key]}'\""
     return f"{typed} {problem['msg'].removeprefix('Input ').replace('less than inf', 'a finite number')}."

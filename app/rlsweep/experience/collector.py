@@ -67,7 +67,8 @@ class LocalCollector:
         inputs, actions = [], []
 
         for index, noise in enumerate(noises.unbind()):
-            inputs.append(policy.prepare(envs.observation, learn=True))
+            policy.prepare.learn(envs.observation)
+            inputs.append(policy.prepare(envs.observation))
             action, memory = policy.choose(inputs[-1], memory, noise)
             actions.append(action)
             step = envs.step(distribution.make_valid(backend.array(action)))

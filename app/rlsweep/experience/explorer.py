@@ -1,7 +1,6 @@
 """Playing a Q-network to fill a replay."""
 
 import numpy as np
-from torch import Tensor
 
 from rlsweep.envs import Envs, Spaces
 from rlsweep.experience.replay import Replay
@@ -14,6 +13,7 @@ class Explorer:
     def __init__(self, envs: Envs, spaces: Spaces, replay_size: int, streams: Streams, backend: Backend) -> None:
         self.envs, self._streams = envs, streams
         self.replay = Replay(spaces, replay_size, envs.observation, backend)
+        self._has_played = False
         self._saves_replay = not spaces.pixels  # gigabytes, which would stall training at each checkpoint
 
     @property
@@ -26,16 +26,18 @@ class Explorer:
 
     def play(self, policy: QNetwork, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
         """`steps` steps of each copy. Returns the episodes that finished."""
-        if not self.envs.resumable:
-            self.replay.begin(self.envs.observation)  # after a restart, the saved replay ends in another episode
+        if not self._has_played:  # after a restart, a saved replay may end in another episode
+            self.replay.begin(self.envs.observation)
+            self._has_played = True
         for _ in range(steps):
+            policy.prepare.learn(self.envs.observation)
             action = policy.explore(self.envs.observation, epsilon, self._streams)
             step = self.envs.step(action)
             self.replay.add(action, step, self.envs.observation)
         return self.envs.episodes.drain()
 
 
-def random_states(envs: Envs, policy: QNetwork, count: int, streams: Streams, backend: Backend) -> Tensor:
+def random_states(envs: Envs, policy: QNetwork, count: int, streams: Streams) -> np.ndarray:
     """The first `count` observations of random play, [runs, count, ...]. Closes the envs."""
     runs, copies, *shape = envs.observation.shape
     states = np.empty((runs, count, *shape), envs.observation.dtype)
@@ -43,4 +45,4 @@ def random_states(envs: Envs, policy: QNetwork, count: int, streams: Streams, ba
         states[:, start : start + copies] = envs.observation[:, : count - start]
         envs.step(policy.explore(envs.observation, 1.0, streams))
     envs.close()
-    return backend.tensor(states)
+    return states

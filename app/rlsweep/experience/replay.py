@@ -6,6 +6,7 @@ An episode's final frame and the padding before its first take slots too, but no
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +25,10 @@ class Transitions(NamedTuple):
     """Each [runs, batch, ...]. The target of Q(observation, action) is reward + discount * V(next_observation)."""
 
     observation: Tensor
+    next_observation: Tensor
     action: Tensor
     reward: Tensor
     discount: Tensor
-    next_observation: Tensor
 
 
 @helper
@@ -156,7 +157,9 @@ class Replay:
         self.begin(observation, step.terminated | step.truncated)
         self._steps += self._shape[1]
 
-    def sample(self, batch: int, gamma: np.ndarray, n_step: int, streams: Streams) -> Transitions:
+    def sample(
+        self, batch: int, gamma: np.ndarray, n_step: int, streams: Streams, prepare: Callable[[np.ndarray], Tensor]
+    ) -> Transitions:
         """Rewards are summed over `n_step` steps, or fewer where the episode or the experience so far ends."""
         spaces, shape = self._spaces, (self._shape[0], batch)
         observations = np.empty((2, *shape, *spaces.observation_shape), spaces.observation_dtype)
@@ -164,4 +167,5 @@ class Replay:
         action, reward, discount = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, np.float32)
         rings = self._frames, self._actions, self._outcomes, self._written
         _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
-        return Transitions(*map(self._backend.tensor, (observations[0], action, reward, discount, observations[1])))
+        tensors = map(self._backend.tensor, (action, reward, discount))
+        return Transitions(prepare(observations[0]), prepare(observations[1]), *tensors)

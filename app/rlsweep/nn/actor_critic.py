@@ -34,7 +34,10 @@ class Scores(NamedTuple):
 
 
 class ActorCritic(torch.nn.Module):
-    """The actor and the critic are separate networks, except that they share a convolutional one."""
+    """The actor and the critic are separate networks, except that they share a convolutional one.
+
+    Modules are called through `forward`: on a small batch, the hooks of `__call__` cost a third as much again.
+    """
 
     def __init__(
         self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
@@ -46,39 +49,33 @@ class ActorCritic(torch.nn.Module):
         self._shared = network.convolutional(spaces)
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
-        self.normaliser = (
-            Normaliser(streams.runs, *spaces.observation_shape) if normalise and not spaces.pixels else None
-        )
+        self.prepare = Normaliser(spaces, normalise, streams.runs, backend)
         self.choose = backend.accelerate(self._choose)
 
     @property
     def state(self) -> State:
-        return {**self.state_dict(), **combine(normaliser=self.normaliser)}
+        return {**self.state_dict(), **combine(normaliser=self.prepare)}
 
     def blank_memory(self, copies: int) -> Tensor | None:
         size = self.actor.memory_size * (1 if self._shared else 2)
         return torch.zeros(self._runs, copies, size, device=self._backend.device) if size else None
-
-    def prepare(self, observation: np.ndarray, learn: bool = False) -> Tensor:
-        """The network's inputs. With `learn`, the observations first join the normaliser's statistics."""
-        return self._backend.tensor(self.normaliser(observation, learn) if self.normaliser else observation)
 
     def _outputs(
         self, inputs: Tensor, memory: Tensor | None, restart: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """The distribution's parameters, the value and the new memory."""
         if self.critic is None:
-            both, memory = self.actor(inputs, memory, restart)
+            both, memory = self.actor.forward(inputs, memory, restart)
             return both[:, :, :-1], both[:, :, -1], memory
         actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
-        parameters, actor_memory = self.actor(inputs, actor_memory, restart)
-        value, critic_memory = self.critic(inputs, critic_memory, restart)
+        parameters, actor_memory = self.actor.forward(inputs, actor_memory, restart)
+        value, critic_memory = self.critic.forward(inputs, critic_memory, restart)
         return parameters, value.squeeze(2), None if memory is None else torch.cat([actor_memory, critic_memory], 2)
 
     def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """An action as drawn, or the likeliest without noise. Call it with gradients off."""
         if memory is None and not self._shared:  # the critic has nothing to add or to remember
-            parameters, _ = self.actor(inputs, None, None)
+            parameters, _ = self.actor.forward(inputs, None, None)
         else:
             parameters, _, memory = self._outputs(inputs, memory)
         distribution = self.distribution
@@ -86,7 +83,7 @@ class ActorCritic(torch.nn.Module):
 
     def value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
         if memory is None and self.critic is not None:
-            return self.critic(inputs, None, None)[0].squeeze(2)
+            return self.critic.forward(inputs, None, None)[0].squeeze(2)
         return self._outputs(inputs, memory)[1]
 
     def score(self, decisions: Decisions) -> Scores:

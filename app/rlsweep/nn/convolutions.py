@@ -1,29 +1,35 @@
 """The convolutional network of Mnih et al. (2015), with a run axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.kernels.pixels import gather_blocks
 
 _BLOCK = 4
-# Filters, size and stride. The first layer's 8x8 filters with stride 4 are 2x2 filters over 4x4 blocks of pixels.
-_LAYERS = (32, 2, 1), (64, 4, 2), (64, 3, 1)
+# Size and stride. The first layer's 8x8 filters with stride 4 are 2x2 filters over 4x4 blocks of pixels.
+_LAYERS = (2, 1), (4, 2), (3, 1)
 
 
 class Convolutions(torch.nn.Module):
     """Bytes [runs, batch, channels, height, width] -> features [runs, batch, features], all with ReLU."""
 
     def __init__(
-        self, shape: tuple[int, ...], features: int, layer: Callable[[int, int], Tensor], backend: Backend
+        self,
+        shape: tuple[int, ...],
+        widths: Sequence[int],
+        features: int,
+        layer: Callable[[int, int], Tensor],
+        backend: Backend,
     ) -> None:
         """`layer(inputs, outputs)` gives starting weights, as for `Dense`."""
         super().__init__()
         channels, height, width = shape[0] * _BLOCK**2, shape[1] // _BLOCK, shape[2] // _BLOCK
         parameters = []
-        for filters, size, stride in _LAYERS:
+        for filters, (size, stride) in zip(widths, _LAYERS, strict=True):
             start = layer(size * size * channels, filters)
             parameters += [start[:, :-1].mT.unflatten(2, (size, size, channels)), start[:, -1]]  # channels last
             channels, height, width = filters, (height - size) // stride + 1, (width - size) // stride + 1
@@ -31,6 +37,7 @@ class Convolutions(torch.nn.Module):
         parameters += [start[:, :-1], start[:, -1:]]
         self.weights = torch.nn.ParameterList(values.to(backend.device).contiguous().clone() for values in parameters)
         self._dtype, self._keeps_casts = backend.conv_dtype, backend.on_cpu
+        self._kernels = backend.kernels
         self._kept: tuple[int, list[Tensor]] | None = None
 
     def _cast_weights(self) -> list[Tensor]:
@@ -49,8 +56,8 @@ class Convolutions(torch.nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         runs, batch = pixels.shape[:2]
         *filters, weight, bias = self._working_weights()
-        x = _blocks(pixels).to(self._dtype)
-        for own, offset, (_, _, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
+        x = _blocks(pixels, self._kernels).to(self._dtype)
+        for own, offset, (_, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
             x = functional.conv2d(
                 x, own.flatten(0, 1).permute(0, 3, 1, 2), offset.flatten(), stride, groups=runs
             ).relu_()
@@ -58,7 +65,7 @@ class Convolutions(torch.nn.Module):
         return torch.baddbmm(bias, x, weight).relu_().float()
 
 
-def _blocks(pixels: Tensor) -> Tensor:
+def _blocks(pixels: Tensor, kernel: bool) -> Tensor:
     """[batch, runs * channels * 16, height / 4, width / 4], channels last: each 4x4 block of pixels becomes channels.
 
     The four bytes of a block's row move as one integer, which is four times as quick as moving bytes.
@@ -66,5 +73,10 @@ def _blocks(pixels: Tensor) -> Tensor:
     runs, batch, channels, height, width = pixels.shape
     height, width = height // _BLOCK, width // _BLOCK
     words = pixels[..., : height * _BLOCK, : width * _BLOCK].contiguous().view(torch.int32)
-    moved = words.view(runs, batch, channels, height, _BLOCK, width).permute(1, 3, 5, 0, 2, 4).contiguous()
+    words = words.view(runs, batch, channels, height, _BLOCK, width)
+    moved = words.new_empty(batch, height, width, runs, channels, _BLOCK)
+    if kernel:
+        gather_blocks(words.numpy(), moved.numpy())
+    else:
+        moved.copy_(words.permute(1, 3, 5, 0, 2, 4))
     return moved.view(torch.uint8).view(batch, height, width, -1).permute(0, 3, 1, 2)

@@ -49,7 +49,9 @@ class Tower(torch.nn.Module):
         parts = len(heads) if separate and (convolutional or network.hidden) else 1
         sizes = [network.cnn_features] if convolutional else [math.prod(spaces.observation_shape), *network.hidden]
         sizes[-1] *= parts
-        self.convolutions = Convolutions(spaces.observation_shape, sizes[0], layer, backend) if convolutional else None
+        self.convolutions = (
+            Convolutions(spaces.observation_shape, network.filters, sizes[0], layer, backend) if convolutional else None
+        )
         body = [layer(*pair) for pair in itertools.pairwise(sizes)]
 
         # Where nothing comes between the dense layers and the heads, they run as one stack.
@@ -77,6 +79,6 @@ class Tower(torch.nn.Module):
         if self.lstm:
             x, memory = self.lstm(x, memory, restart)
         if len(self._heads) == 1:
-            return self._heads[0](x), memory
+            return self._heads[0].forward(x), memory
         parts = x.chunk(len(self._heads), 2)
         return torch.cat([head(part) for head, part in zip(self._heads, parts, strict=True)], 2), memory

@@ -3,8 +3,11 @@
 import math
 
 import numpy as np
+from torch import Tensor
 
+from rlsweep.envs import Spaces
 from rlsweep.jit import helper, kernel
+from rlsweep.nn.backend import Backend
 from rlsweep.state import State
 
 LIMIT = 10.0
@@ -26,12 +29,15 @@ def spread(moments: np.ndarray) -> float:
 
 
 @kernel
-def _standardise(x: np.ndarray, moments: np.ndarray, learn: bool, out: np.ndarray) -> None:
+def _add_batch(x: np.ndarray, moments: np.ndarray) -> None:
+    for run, row, feature in np.ndindex(x.shape):
+        add_sample(moments[run, feature], x[run, row, feature])
+
+
+@kernel
+def _standardise(x: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
     runs, batch, features = x.shape
     for run in range(runs):
-        for row in range(batch if learn else 0):
-            for feature in range(features):
-                add_sample(moments[run, feature], x[run, row, feature])
         for feature in range(features):
             mean, scale = moments[run, feature, 1], 1 / spread(moments[run, feature])
             for row in range(batch):
@@ -39,16 +45,26 @@ def _standardise(x: np.ndarray, moments: np.ndarray, learn: bool, out: np.ndarra
 
 
 class Normaliser:
-    """Standardises each feature of [runs, batch, features] by all that the run has seen."""
+    """Turns observations [runs, batch, ...] into a network's inputs, on its device.
 
-    def __init__(self, runs: int, features: int) -> None:
-        self._moments = np.zeros((runs, features, 3))
+    If enabled, it standardises each feature by all that the run has seen. Images are left as bytes.
+    """
+
+    def __init__(self, spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> None:
+        self._moments = np.zeros((runs, *spaces.observation_shape, 3)) if enabled and not spaces.pixels else None
+        self._backend = backend
 
     @property
     def state(self) -> State:
-        return {"moments": self._moments}
+        return {} if self._moments is None else {"moments": self._moments}
 
-    def __call__(self, x: np.ndarray, learn: bool) -> np.ndarray:
-        out = np.empty_like(x)
-        _standardise(x, self._moments, learn, out)
-        return out
+    def learn(self, observation: np.ndarray) -> None:
+        if self._moments is not None:
+            _add_batch(observation, self._moments)
+
+    def __call__(self, observation: np.ndarray) -> Tensor:
+        if self._moments is None:
+            return self._backend.tensor(observation)
+        out = np.empty_like(observation)
+        _standardise(observation, self._moments, out)
+        return self._backend.tensor(out)

@@ -7,8 +7,9 @@ from torch import Tensor
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.networks import Head, Tower
+from rlsweep.nn.normaliser import Normaliser
 from rlsweep.nn.settings import Network
-from rlsweep.state import State
+from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
 _CHUNK = 256  # pictures that go through a network at once, to bound the memory of its activations
@@ -20,6 +21,7 @@ class QNetwork(torch.nn.Module):
         network: Network,
         spaces: Spaces,
         dueling: bool,
+        normalise: bool,
         sampling_epsilon: float,
         streams: Streams,
         backend: Backend,
@@ -30,26 +32,27 @@ class QNetwork(torch.nn.Module):
         self._sampling_epsilon = sampling_epsilon
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
         self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
-        self._best_action = backend.accelerate(lambda observation: self(observation).argmax(2, keepdim=True))
+        self.prepare = Normaliser(spaces, normalise, streams.runs, backend)
+        self._best_action = backend.accelerate(lambda inputs: self(inputs).argmax(2, keepdim=True))
 
     @property
     def state(self) -> State:
-        return self.state_dict()
+        return {**self.state_dict(), **combine(normaliser=self.prepare)}
 
-    def forward(self, observation: Tensor) -> Tensor:
-        """[runs, batch, actions]."""
-        out, _ = self.tower(observation, None, None)
+    def forward(self, inputs: Tensor) -> Tensor:
+        """From what `prepare` gives to [runs, batch, actions]."""
+        out, _ = self.tower(inputs, None, None)
         if not self._dueling:
             return out
         advantage, value = out.split([self.actions, 1], 2)
         return value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
 
     @torch.no_grad()
-    def values(self, observation: Tensor) -> Tensor:
+    def values(self, inputs: Tensor) -> Tensor:
         """The same without a gradient, for a batch of any size."""
-        if observation.shape[1] <= _CHUNK:
-            return self(observation)
-        return torch.cat([self(part) for part in observation.split(_CHUNK, 1)], 1)
+        if inputs.shape[1] <= _CHUNK:
+            return self(inputs)
+        return torch.cat([self(part) for part in inputs.split(_CHUNK, 1)], 1)
 
     @torch.no_grad()
     def copy_from(self, other: "QNetwork") -> None:
@@ -64,7 +67,7 @@ class QNetwork(torch.nn.Module):
         return action if at_random.all() else np.where(at_random, action, self._greedy(observation))
 
     def _greedy(self, observation: np.ndarray) -> np.ndarray:
-        return self._backend.array(self._best_action(self._backend.tensor(observation)))
+        return self._backend.array(self._best_action(self.prepare(observation)))
 
     def blank_memory(self, copies: int) -> None:
         return None

@@ -17,6 +17,7 @@ class Network:
     kind: Literal["auto", "mlp", "cnn", "lstm", "cnn_lstm"]
     hidden: tuple[Count, ...]
     activation: Literal["tanh", "relu"]
+    filters: tuple[Count, Count, Count]
     cnn_features: Count
     memory: Count
     orthogonal: bool

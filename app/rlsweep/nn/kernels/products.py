@@ -7,7 +7,19 @@ memory. Each element here is summed in one fixed order, whatever else is in the 
 import numpy as np
 
 from rlsweep.jit import helper, kernel
-from rlsweep.nn.kernels.simd import WIDTH, Strip, at, full, load, multiply_add, store, total, where_less
+from rlsweep.nn.kernels.simd import (
+    SQUARE,
+    WIDTH,
+    Strip,
+    at,
+    full,
+    load,
+    multiply_add,
+    store,
+    total,
+    transpose_square,
+    where_less,
+)
 
 LINEAR, TANH, RELU = range(3)
 
@@ -121,8 +133,14 @@ def sum_rows(x: np.ndarray, out: np.ndarray, out_row: int) -> None:
 
 @kernel
 def transpose(x: np.ndarray, out: np.ndarray) -> None:
-    """out = x[: out's columns].T, in bands that stay in the cache."""
-    for band in range(0, out.shape[1], 16):
-        for row in range(len(out)):
-            for column in range(band, min(band + 16, out.shape[1])):
-                out[row, np.uintp(column)] = at(x, column, row)
+    """out = x[: out's columns].T."""
+    columns, rows = out.shape
+    whole_rows, whole_columns = rows - rows % SQUARE, columns - columns % SQUARE
+    for row in range(0, whole_rows, 2 * SQUARE):  # two squares side by side fill a cache line of `out`
+        for column in range(0, whole_columns, SQUARE):
+            transpose_square(x, row, column, out)
+            if row + SQUARE < whole_rows:
+                transpose_square(x, row + SQUARE, column, out)
+    for column in range(columns):
+        for row in range(whole_rows if column < whole_columns else 0, rows):
+            out[column, np.uintp(row)] = at(x, row, column)

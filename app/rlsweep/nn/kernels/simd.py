@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 # A product keeps four strips of sums in registers, so a strip takes at most a sixth of them.
 WIDTH = 64 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features()) else 16
+SQUARE = 8
 
 Strip = Any
 """For annotations: strips exist only in compiled code."""
@@ -168,3 +169,25 @@ def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         return builder.load(builder.bitcast(_locate(context, builder, matrix, *values)[0], _FLOAT.as_pointer()))
 
     return types.float32(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def transpose_square(_: Any, source: Any, row: Any, column: Any, destination: Any) -> Any:
+    """Copy the `SQUARE` x `SQUARE` block at source[row, column], transposed, to destination[column, row]."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        def line(matrix_type: Any, matrix: Any, first: Any, offset: int, start: Any) -> Any:
+            pointer = _locate(context, builder, matrix_type, matrix, builder.add(first, first.type(offset)), start)[0]
+            return builder.bitcast(pointer, ir.VectorType(_FLOAT, SQUARE).as_pointer())
+
+        def pick(a: Any, b: Any, lanes: range) -> Any:
+            return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+
+        parts = [builder.load(line(source, values[0], values[1], index, values[2]), align=4) for index in range(SQUARE)]
+        while len(parts) > 1:
+            parts = [pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        for index in range(SQUARE):
+            picked = pick(parts[0], parts[0], range(index, SQUARE**2, SQUARE))
+            builder.store(picked, line(destination, values[3], values[2], index, values[1]), align=4)
+
+    return types.void(source, types.intp, types.intp, destination), generate

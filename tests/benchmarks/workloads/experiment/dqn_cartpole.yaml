@@ -14,11 +14,13 @@ algorithm:
   warm_up_steps: 1000
   target_interval: 10
   n_step: 1
+  huber_delta: 1.0
   double_q: false
   final_epsilon: 0.04
   exploration_fraction: 0.16
   learning_rate: 2.3e-3
   learning_rate_decay: constant
+  normalise_observations: false
 network:
   hidden: [256, 256]
   activation: relu

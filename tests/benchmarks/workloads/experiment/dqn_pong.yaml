@@ -14,6 +14,7 @@ algorithm:
   warm_up_steps: 1000  # the Zoo waits 100,000 steps; only the steps after the warm-up are timed
   target_interval: 1000
   n_step: 1
+  huber_delta: 1.0
   double_q: false
   final_epsilon: 0.01
   exploration_fraction: 1.0e-4  # so that the timed steps ask the network for actions, as nine tenths of a run do

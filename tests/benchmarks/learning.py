@@ -1,0 +1,80 @@
+"""Checks that the presets learn, on seeds that they were not tuned on. Give words to run only the matching checks.
+
+The Atari checks take most of an hour, so they run only when a word asks for them.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from rlsweep.store.run import EVAL_RETURN
+from rlsweep.store.sweep import sweeps_in
+
+RUNS = Path("runs")
+FIRST_SEED = 100  # presets are tuned on seeds below this
+
+
+class Check(NamedTuple):
+    algorithm: str
+    environment: str
+    target: float
+    seeds: int = 5
+    must_reach: int = 3
+    """How many seeds must reach the target; 3 of 5 is the median."""
+    minutes: float | None = None
+
+
+CHECKS = [
+    Check("a2c", "cartpole", 475),
+    Check("ppo", "cartpole", 475),
+    Check("dqn", "cartpole", 475, seeds=10, must_reach=9),
+    Check("a2c", "acrobot", -100),
+    Check("ppo", "acrobot", -100),
+    Check("dqn", "acrobot", -100),
+    Check("a2c", "mountain_car", -130),
+    Check("ppo", "mountain_car", -130),
+    Check("dqn", "mountain_car", -130),
+    Check("a2c", "pendulum", -200),
+    Check("ppo", "pendulum", -200),
+    Check("ppo", "lunar_lander", 200),
+    Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30),
+    Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60),
+    Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
+]
+
+
+def passes(check):
+    pair = f"algorithm={check.algorithm}", f"environment={check.environment}"
+    seeds = f"seed=range({FIRST_SEED},{FIRST_SEED + check.seeds})"
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "rlsweep", "-m", *pair, seeds, "name=learning"], check=True, capture_output=True
+    )
+    seconds = time.perf_counter() - start
+    finals = [run.metrics()[-1] for run in sweeps_in(RUNS)[-1].runs()]
+    scores = [final[EVAL_RETURN] for final in finals]
+    reached = sum(score >= check.target for score in scores)
+    passed = reached >= check.must_reach and (check.minutes is None or seconds <= 60 * check.minutes)
+    cells = [check.environment, check.algorithm, f"{finals[0]['step']:,}", f"{statistics.median(scores):.1f}"]
+    cells += [f"{min(scores):.1f}", f"{check.target}", f"{reached} of {check.seeds}", f"{seconds:.0f} s"]
+    print(f"| {' | '.join(cells)} |{'' if passed else ' FAILED'}", flush=True)
+    return passed
+
+
+def wanted(check, words):
+    return (
+        any(word.lower() in f"{check.algorithm} {check.environment}" for word in words) if words else not check.minutes
+    )
+
+
+if __name__ == "__main__":
+    print(
+        "| Environment | Algorithm | Steps | Median | Worst | Target | Seeds on target | Wall time |\n"
+        + "|---" * 8
+        + "|"
+    )
+    outcomes = [passes(check) for check in CHECKS if wanted(check, sys.argv[1:])]
+    sys.exit(not all(outcomes))
