@@ -13,6 +13,7 @@ double_q: true  # the online network picks the next action, and the target netwo
 dueling: false  # separate heads for the state's value and each action's advantage
 final_epsilon: 0.02  # chance of a random action, once it has fallen from 1
 exploration_fraction: 0.1  # share of total_steps over which it falls
+exploration_persistence: 0.0  # times epsilon, the chance of repeating the last action; for tasks that need momentum
 evaluation_epsilon: 0.05  # used if evaluation.sample_actions is set, as on Atari
 learning_rate: 1.0e-3
 learning_rate_decay: linear  # to 0 at total_steps, or constant

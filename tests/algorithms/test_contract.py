@@ -20,7 +20,13 @@ ON_POLICY += ["entropy_weight=0.01", "gae_lambda=0.9", "normalise_advantages=tru
 # Sizes that divide nothing, with every optional part switched on.
 SMALL = {"a2c": ON_POLICY, "ppo": [*ON_POLICY, "batch_size=8", "epochs=2", "clip=0.002"]}
 SMALL["dqn"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
-SMALL["dqn"] += ["target_interval=101", "dueling=true", "held_out_states=5", "huber_delta=1"]
+SMALL["dqn"] += [
+    "target_interval=101",
+    "dueling=true",
+    "held_out_states=5",
+    "huber_delta=1",
+    "exploration_persistence=0.5",
+]
 ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"], "dqn": ["cartpole"]}
 CASES = [
     (algorithm, f"environment={environment}") for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]

@@ -8,6 +8,7 @@ atari_a2c:
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -15,15 +16,17 @@ atari_a2c:
   total_steps: 40000000
 atari_dqn:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.1, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768, learning_rate: 0.00025, learning_rate_decay: constant,
-    max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: true, num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06,
-    replay_size: 350000, rollout_steps: 4, target_interval: 40000, updates: 1, warm_up_steps: 50000}
+    exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768,
+    huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: true,
+    num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000, rollout_steps: 4,
+    target_interval: 40000, updates: 1, warm_up_steps: 50000}
   environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true,
     game: breakout, history: 3, name: breakout, sticky_actions: 0.0}
   evaluation: {episodes: 10, max_episode_steps: 27000, sample_actions: true, times: 40}
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -38,6 +41,7 @@ a2c_cartpole:
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -53,6 +57,7 @@ a2c_pong:
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -60,14 +65,16 @@ a2c_pong:
   total_steps: 10000000
 dqn_cartpole:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 64, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.16, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512, learning_rate: 0.0023, learning_rate_decay: constant,
-    max_gradient_norm: 10.0, n_step: 1, normalise_observations: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08,
-    replay_size: 100000, rollout_steps: 256, target_interval: 10, updates: 128, warm_up_steps: 1000}
+    exploration_fraction: 0.16, exploration_persistence: 0.0, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512,
+    huber_delta: 1.0, learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
+    num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 256, target_interval: 10,
+    updates: 128, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.classic.simulator.ClassicControl, name: cartpole}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: relu
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [256, 256]
     kind: auto
     memory: 64
@@ -75,15 +82,17 @@ dqn_cartpole:
   total_steps: 50000
 dqn_pong:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.0001, final_epsilon: 0.01, gamma: 0.99, held_out_states: 512, learning_rate: 0.0001, learning_rate_decay: constant,
-    max_gradient_norm: 10.0, n_step: 1, normalise_observations: true, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08,
-    replay_size: 100000, rollout_steps: 4, target_interval: 1000, updates: 1, warm_up_steps: 1000}
+    exploration_fraction: 0.0001, exploration_persistence: 0.0, final_epsilon: 0.01, gamma: 0.99, held_out_states: 512,
+    huber_delta: 1.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: true,
+    num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 4, target_interval: 1000,
+    updates: 1, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
     game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 2}
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -99,6 +108,7 @@ ppo_cartpole:
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64
@@ -115,6 +125,7 @@ ppo_pong:
   network:
     activation: tanh
     cnn_features: 512
+    filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
     memory: 64

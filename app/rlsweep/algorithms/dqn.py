@@ -38,6 +38,7 @@ class DQNSettings:
     dueling: bool
     final_epsilon: PerRun[Fraction]
     exploration_fraction: PerRun[Fraction]
+    exploration_persistence: Fraction
     evaluation_epsilon: Fraction
     learning_rate: PerRun[Positive]
     learning_rate_decay: Decay
@@ -99,7 +100,12 @@ class DQN:
             backend,
         )
         self._explorer = experience.Explorer(
-            group.start_envs(settings.num_envs), group.spaces, settings.replay_size, group.streams("actions"), backend
+            group.start_envs(settings.num_envs),
+            group.spaces,
+            settings.replay_size,
+            settings.exploration_persistence,
+            group.streams("actions"),
+            backend,
         )
         self._draws = group.streams("replay")
         self._gamma = group.per_run_array("gamma")

@@ -10,10 +10,14 @@ from rlsweep.streams import Streams
 
 
 class Explorer:
-    def __init__(self, envs: Envs, spaces: Spaces, replay_size: int, streams: Streams, backend: Backend) -> None:
+    def __init__(
+        self, envs: Envs, spaces: Spaces, replay_size: int, persistence: float, streams: Streams, backend: Backend
+    ) -> None:
+        """The last action is repeated with chance persistence * epsilon (after Dabney et al. 2021)."""
         self.envs, self._streams = envs, streams
         self.replay = Replay(spaces, replay_size, envs.observation, backend)
         self._has_played = False
+        self._persistence, self._action = persistence, np.zeros((*envs.observation.shape[:2], 1), np.int64)
         self._saves_replay = not spaces.pixels  # gigabytes, which would stall training at each checkpoint
 
     @property
@@ -22,7 +26,8 @@ class Explorer:
 
     @property
     def state(self) -> State:
-        return combine(envs=self.envs, streams=self._streams, **{REPLAY: self.replay if self._saves_replay else None})
+        replay = {REPLAY: self.replay if self._saves_replay else None}
+        return {"action": self._action, **combine(envs=self.envs, streams=self._streams, **replay)}
 
     def play(self, policy: QNetwork, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
         """`steps` steps of each copy. Returns the episodes that finished."""
@@ -32,6 +37,9 @@ class Explorer:
         for _ in range(steps):
             policy.prepare.learn(self.envs.observation)
             action = policy.explore(self.envs.observation, epsilon, self._streams)
+            if self._persistence:
+                repeats = self._streams.uniform(*action.shape[1:]) < self._persistence * epsilon
+                action = self._action[:] = np.where(repeats, self._action, action)
             step = self.envs.step(action)
             self.replay.add(action, step, self.envs.observation)
         return self.envs.episodes.drain()
