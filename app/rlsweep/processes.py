@@ -15,6 +15,7 @@ import signal
 import threading
 import time
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psutil
@@ -53,9 +54,9 @@ def start_server() -> None:
     atexit.register(_end, set(psutil.Process().children()) - before)
 
 
-def _end(processes: set[psutil.Process]) -> None:
+def _end(processes: Collection[psutil.Process]) -> None:
     for process in processes:
-        if process.is_running():
+        with suppress(psutil.NoSuchProcess):
             process.terminate()
 
 
@@ -142,3 +143,33 @@ def stop(workers: Collection[Worker]) -> None:
         for worker in workers:
             worker._process.kill()
             worker._process.join()
+
+
+@contextmanager
+def stopping_workers_first() -> Iterator[None]:
+    """Within this, an interrupt lets all workers below this process save before it is raised.
+
+    Joblib answers an interrupt by killing its whole tree of processes.
+    """
+
+    def interrupt(*_: object) -> None:
+        restore.close()
+        below = psutil.Process().children(recursive=True)
+        workers = [process for process in below if _is_forked_from_server(process)]
+        _end(workers)
+        psutil.wait_procs(workers, GRACE_SECONDS)
+        raise KeyboardInterrupt
+
+    with ExitStack() as restore:
+        for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(ending) == signal.default_int_handler:
+                restore.callback(signal.signal, ending, signal.signal(ending, interrupt))
+        yield
+
+
+def _is_forked_from_server(process: psutil.Process) -> bool:
+    try:
+        parent = process.parent()
+        return parent is not None and "multiprocessing.forkserver" in " ".join(parent.cmdline())
+    except psutil.NoSuchProcess:
+        return False

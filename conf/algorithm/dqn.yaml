@@ -20,5 +20,5 @@ learning_rate_decay: linear  # to 0 at total_steps, or constant
 max_gradient_norm: 10.0  # longer gradients are scaled down to this
 optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
-normalise_observations: true  # by running statistics, which are saved with the agent; not for images
+normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
 held_out_states: 512  # from random play; their mean largest and smallest Q values are logged

@@ -59,6 +59,7 @@ def time_ours(workload, whole, *overrides):
         quiet = {"cwd": folder, "env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         # As on any day but the first, the kernels are compiled and the MLflow store exists.
         warm_up = "total_steps=300", "evaluation.episodes=1", "evaluation.times=1", "evaluation.max_episode_steps=2"
+        warm_up += ("algorithm.warm_up_steps=200",) * workload.experiment.startswith("dqn")
         subprocess.run(command(workload, *warm_up, *overrides), check=True, **quiet)
         start = time.perf_counter()
         if not whole:

@@ -17,7 +17,7 @@ atari_a2c:
 atari_dqn:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
     exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768,
-    huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: true,
+    huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000, rollout_steps: 4,
     target_interval: 40000, updates: 1, warm_up_steps: 50000}
   environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true,
@@ -83,7 +83,7 @@ dqn_cartpole:
 dqn_pong:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
     exploration_fraction: 0.0001, exploration_persistence: 0.0, final_epsilon: 0.01, gamma: 0.99, held_out_states: 512,
-    huber_delta: 1.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: true,
+    huber_delta: 1.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 4, target_interval: 1000,
     updates: 1, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
@@ -117,7 +117,7 @@ ppo_cartpole:
 ppo_pong:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.1, clip_decay: linear, entropy_weight: 0.01,
     epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear,
-    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: true, normalise_rewards: false, num_envs: 8,
+    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 128, value_weight: 0.5}
   environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
     game: pong, history: 4, name: pong, sticky_actions: 0.0}

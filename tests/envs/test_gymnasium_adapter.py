@@ -85,3 +85,8 @@ def test_images_in_any_layout(shape, dtype, high, encoded):
     assert result.max() == pytest.approx(image.max() if described.pixels else image.max() / high)
     if shape == (40, 48, 3):
         np.testing.assert_array_equal(result[1], image[:, :, 1])
+
+
+def test_an_observation_of_another_size_is_not_broadcast():
+    with pytest.raises(ValueError, match="size 1"):
+        Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)).encode_observation(np.ones(1))

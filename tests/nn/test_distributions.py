@@ -5,7 +5,7 @@ from gymnasium import spaces
 from rlsweep.envs import Spaces
 from rlsweep.nn import Backend
 from rlsweep.nn.distributions import distribution_for
-from rlsweep.nn.normaliser import Normaliser
+from rlsweep.nn.normaliser import normaliser_for
 from rlsweep.streams import Streams
 
 
@@ -37,10 +37,25 @@ def test_several_choices_are_independent():
 
 def test_normaliser_uses_all_it_has_seen_and_learns_only_when_told():
     data = 1000 + Streams([0, 1], "test").normal(60, 3) * np.float32([1, 5, 0])
-    normaliser = Normaliser(Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)), True, 2, Backend())
+    normaliser = normaliser_for(Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)), True, 2, Backend())
     for batch in np.split(data, 6, axis=1):
         normaliser.learn(batch.copy())
     assert normaliser(data + 1e6).max() == 10
     exact = data.astype(np.float64)
     expected = (exact - exact.mean(1, keepdims=True)) / np.sqrt(exact.var(1, keepdims=True) + 1e-8)
     np.testing.assert_allclose(normaliser(data), expected, atol=1e-5)
+
+
+def test_pictures_lose_their_background_until_it_is_fixed():
+    normaliser = normaliser_for(
+        Spaces(spaces.Box(0, 255, (1, 36, 36), np.uint8), spaces.Discrete(2)), True, 2, Backend()
+    )
+
+    def pictures(count, *greys):
+        return np.stack([np.full((count, 1, 36, 36), grey, np.uint8) for grey in greys])
+
+    normaliser.learn(pictures(7500, 80, 255))
+    normaliser.learn(pictures(2500, 120, 255))
+    normaliser.learn(pictures(2500, 0, 0))
+    inputs = normaliser(pictures(1, 250, 0))
+    assert (inputs.dtype, inputs[0].unique().item(), inputs[1].unique().item()) == (torch.int8, 80, -128)

@@ -69,7 +69,7 @@ def test_mlflow_has_what_the_folders_have(mixed):
 def test_checkpoints_hold_the_whole_agent_at_the_last_and_the_best_evaluation(mixed):
     run = last_sweep(mixed[0]).runs()[0]
     scores = {row["step"]: row["eval/return"] for row in run.metrics() if "eval/return" in row}
-    assert (agent(run)["step"], agent(run)["eval_return"]) == (2000, scores[2000])
+    assert agent(run)["step"] == max(scores) == 2000
     assert agent(run, "best")["eval_return"] == scores[agent(run, "best")["step"]] == max(scores.values())
     assert agent(run)["state"]["normaliser.moments"][:, 0].tolist() == [2000] * 6
     assert agent(run)["config"] == run.config()
@@ -108,13 +108,17 @@ def test_a_job_that_breaks_fails_alone_even_inside_a_group(fault, cause, tmp_pat
     assert (last_sweep(tmp_path).report_path / "rewards.png").exists()
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
-def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, number, tmp_path):
-    process = commands.start(tmp_path, "-m", "algorithm=a2c", "seed=range(4)", "total_steps=1e9")
-    commands.wait_for_metrics(tmp_path, 4)
+@pytest.mark.parametrize(
+    ("send", "number", "launcher"),
+    [(os.killpg, signal.SIGINT, "batched"), (os.kill, signal.SIGTERM, "batched"), (os.killpg, signal.SIGINT, "joblib")],
+)
+def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, number, launcher, tmp_path):
+    arguments = [f"hydra/launcher={launcher}", *["hydra.launcher.n_jobs=2"] * (launcher == "joblib")]
+    process = commands.start(tmp_path, "-m", "algorithm=a2c", "seed=0,1", "total_steps=1e9", *arguments)
+    commands.wait_for_metrics(tmp_path, 2)
     family = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, number)
-    assert "4 unfinished" in commands.finish(process, status=130)
+    assert "2 unfinished" in commands.finish(process, status=130)
     for run in last_sweep(tmp_path).runs():
         assert agent(run, "resume")["step"] == agent(run)["step"] == run.metrics()[-1]["step"]
     assert {run.info.status for run in mlflow_runs(tmp_path)[1].values()} == {"KILLED"}
@@ -136,3 +140,33 @@ def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end
         assert results(one) == results(other)
         assert one.episodes_path.read_text() == other.episodes_path.read_text()
         assert all(map(torch.equal, agent(one)["state"].values(), agent(other)["state"].values()))
+
+
+def test_an_interrupt_in_the_final_evaluation_keeps_the_agent(tmp_path):
+    endless = *toy_envs.overrides("Counter", lengths="[0]"), "evaluation.max_episode_steps=1e9"
+    process = commands.start(tmp_path, *endless, *QUICK, "total_steps=32", "evaluation.times=1")
+    commands.wait_until(lambda: list(tmp_path.glob("runs/*/*/checkpoints/latest.pt")))
+    process.terminate()
+    assert "1 unfinished" in commands.finish(process, status=130)
+    (run,) = last_sweep(tmp_path).runs()
+    assert agent(run)["step"] == agent(run, "resume")["step"] == 32
+
+
+def test_users_own_files_are_swept_and_the_command_line_beats_them(tmp_path):
+    files = {
+        f"environment/{name}": f"defaults: [gymnasium, _self_]\nid: toy_envs:Counter-v0\nkwargs: {{lengths: [{n}]}}"
+        for name, n in (("short", 2), ("long", 9))
+    }
+    params = {"environment": "short,long", "algorithm.gamma": "0.5,0.6"}
+    files["experiment/mine"] = f"# @package _global_\nhydra: {{sweeper: {{params: {params}}}}}"
+    files["experiment/headless"] = "seed: 3"
+    for name, text in files.items():
+        (tmp_path / "conf" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"conf/{name}.yaml").write_text(text)
+    assert "Add -m" in commands.run(tmp_path, "-cd", "conf", "experiment=mine", status=2)
+    assert "# @package _global_" in commands.run(tmp_path, "-cd", "conf", "experiment=headless", status=2)
+    overrides = "++algorithm.gamma=0.7", "+environment.kwargs.truncates=true", "total_steps=32"
+    commands.run(tmp_path, "-m", "-cd", "conf", "experiment=mine", *overrides, *QUICK)
+    table = summary(last_sweep(tmp_path))[["configuration", "eval_return"]].to_numpy().tolist()
+    assert table == [["ppo environment=short", 2], ["ppo environment=long", 9]]
+    assert {run.config()["algorithm"]["gamma"] for run in last_sweep(tmp_path).runs()} == {0.7}

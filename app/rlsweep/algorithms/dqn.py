@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlsweep import envs, experience, nn
+from rlsweep.algorithms.descent import DescentSettings, optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Decay, Fraction, Natural, PerRun, Positive
+from rlsweep.settings import Count, Fraction, Natural, PerRun, Positive
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class DQNSettings:
+class DQNSettings(DescentSettings):
     num_envs: Count
     rollout_steps: Count
     updates: Count
@@ -40,21 +41,20 @@ class DQNSettings:
     exploration_fraction: PerRun[Fraction]
     exploration_persistence: Fraction
     evaluation_epsilon: Fraction
-    learning_rate: PerRun[Positive]
-    learning_rate_decay: Decay
-    max_gradient_norm: PerRun[Positive]
-    optimiser: nn.OptimiserName
-    optimiser_epsilon: Positive
     normalise_observations: bool
     held_out_states: Count
 
-    def check(self, spaces: envs.Spaces, network: nn.Network) -> None:
+    def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         if spaces.action_kind != "discrete":
             raise UsageError(
                 f"dqn needs discrete actions, and these are {spaces.action_kind}. Did you mean algorithm=ppo?"
             )
         if network.recurrent:
             raise UsageError(f"dqn has no memory, so it cannot use network={network.kind}. Did you mean algorithm=ppo?")
+        if self.warm_up_steps > total_steps:
+            raise UsageError(
+                f"dqn would never learn: algorithm.warm_up_steps={self.warm_up_steps} is above total_steps."
+            )
 
     def memory_needed(self, spaces: envs.Spaces) -> dict[str, int]:
         return {
@@ -90,15 +90,7 @@ class DQN:
         options = settings.dueling, settings.normalise_observations, settings.evaluation_epsilon
         self.policy = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
         self._target = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
-        self._learning_rate = nn.Schedule(group.per_run("learning_rate"), settings.learning_rate_decay)
-        self._optimiser = nn.Optimiser(
-            self.policy,
-            settings.optimiser,
-            settings.optimiser_epsilon,
-            self._learning_rate.value,
-            group.per_run("max_gradient_norm"),
-            backend,
-        )
+        self._optimiser, self._learning_rate = optimiser_for(self.policy, group)
         self._explorer = experience.Explorer(
             group.start_envs(settings.num_envs),
             group.spaces,

@@ -69,7 +69,7 @@ class Outcome(NamedTuple):
 class Trainer(Protocol):
     """Built from a `Group`. Its class names its settings dataclass as `Settings`.
 
-    The settings may define `check(spaces, network)`, to refuse a pairing with a UsageError, and
+    The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError, and
     `memory_needed(spaces)`, the bytes that each large setting costs a run.
     """
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rlsweep import experience, nn
-from rlsweep.settings import Count, Decay, Finite, Fraction, NonNegative, PerRun, Positive
+from rlsweep.algorithms.descent import DescentSettings, optimiser_for
+from rlsweep.settings import Count, Finite, Fraction, NonNegative, PerRun
 from rlsweep.state import State, combine
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class OnPolicySettings:
+class OnPolicySettings(DescentSettings):
     num_envs: Count
     rollout_steps: Count
     gamma: PerRun[Fraction]
@@ -24,11 +25,6 @@ class OnPolicySettings:
     value_weight: PerRun[NonNegative]
     entropy_weight: PerRun[NonNegative]
     initial_log_std: PerRun[Finite]
-    learning_rate: PerRun[Positive]
-    learning_rate_decay: Decay
-    max_gradient_norm: PerRun[Positive]
-    optimiser: nn.OptimiserName
-    optimiser_epsilon: Positive
     normalise_advantages: bool
     normalise_observations: bool
     normalise_rewards: bool
@@ -61,15 +57,7 @@ class Learner:
             group.streams("actions"),
             backend,
         )
-        self.learning_rate = nn.Schedule(group.per_run("learning_rate"), settings.learning_rate_decay)
-        self._optimiser = nn.Optimiser(
-            self.policy,
-            settings.optimiser,
-            settings.optimiser_epsilon,
-            self.learning_rate.value,
-            group.per_run("max_gradient_norm"),
-            backend,
-        )
+        self._optimiser, self.learning_rate = optimiser_for(self.policy, group)
         self._value_weight, self._entropy_cost = group.per_run("value_weight"), -group.per_run("entropy_weight")
 
     @property

@@ -3,21 +3,25 @@
 from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-_GROUPS = ("algorithm", "environment", "network", "experiment")
+from rlsweep.errors import UsageError
+
+_SECTIONS_THAT_VARY = ("algorithm.", "environment.")
 
 
 def arrange_for_hydra(arguments: list[str]) -> list[str]:
-    """Flags go first, which argparse needs, and a swept group is also given its first choice.
+    """Flags go first, which argparse needs, and in a sweep the settings of a group become sweeps of one value.
 
-    Hydra composes once without the swept keys, and would refuse `environment=pong,breakout environment.history=2`
-    because the default environment has no such setting. In the sweep itself the later override wins.
+    Hydra first composes without anything that is swept, and would refuse `environment=pong,breakout
+    environment.history=2` because the default environment has no such setting.
     """
-    overrides = get_args_parser().parse_intermixed_args(arguments).overrides
-    arranged = [argument for argument in arguments if argument not in overrides]
-    for line in overrides:
-        if line.partition("=")[0] in _GROUPS:
-            override = OverridesParser.create().parse_override(line)
-            if override.is_choice_sweep():
-                arranged.append(f"{override.key_or_group}={next(override.sweep_string_iterator())}")
+    parsed = get_args_parser().parse_intermixed_args(arguments)
+    arranged = [argument for argument in arguments if argument not in parsed.overrides]
+    for line in parsed.overrides:
+        key, equals, value = line.partition("=")
+        if not equals and line.isalpha() and not parsed.shell_completion:
+            raise UsageError(f"There is no command '{line}'. To train, give only key=value overrides; see --help.")
+        deferred = parsed.multirun and value and key.lstrip("+").startswith(_SECTIONS_THAT_VARY)
+        if deferred and not OverridesParser.create().parse_override(line).is_sweep_override():
+            line = f"{key}=choice({value})"
         arranged.append(line)
     return arranged

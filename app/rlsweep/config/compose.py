@@ -1,10 +1,11 @@
 """From Hydra's overrides to checked jobs, all before any of them starts."""
 
 import copy
+import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,17 +13,16 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
-from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 
+from rlsweep.config.grid import axes_of
+from rlsweep.config.presets import NAMES_THE_TASK, check_preset
 from rlsweep.config.schema import parse_job
-from rlsweep.errors import UsageError, suggest
+from rlsweep.errors import UsageError
 from rlsweep.store.run import RunRecord
 from rlsweep.training.job import Job
 
-_NAMES_THE_TASK = ("id", "game")
-_SHOWN_APART = {"seed", "algorithm", "environment", "name", *(f"environment.{key}" for key in _NAMES_THE_TASK)}
-_MOST_JOBS = 100_000
+_SHOWN_APART = {"seed", "algorithm", "environment", *(f"environment.{key}" for key in NAMES_THE_TASK)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class PlannedRun:
 
 
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
+    if hydra.sweeper.get("params"):
+        raise UsageError(f"This config sweeps {', '.join(hydra.sweeper.params)}. Add -m to run it.")
     run = _plan(config, hydra, loader, swept={})
     _check_pairing(run.job)
     return run
@@ -42,7 +44,7 @@ def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoade
     """Every combination of the swept values, in the order of Hydra's basic sweeper."""
     parse = functools.cache(OverridesParser.create(config_loader=loader).parse_override)
     groups = set(loader.list_groups(""))
-    axes = _axes([parse(argument) for argument in arguments])
+    axes = axes_of([parse(argument) for argument in arguments])
 
     @functools.cache
     def compose(lines: tuple[str, ...]) -> DictConfig:
@@ -54,44 +56,20 @@ def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoade
         return config
 
     runs = []
-    for lines in itertools.product(*axes.values()):
-        swept = {key: line for key, line in zip(axes, lines, strict=True) if len(axes[key]) > 1}
+    for lines in itertools.product(*axes):
+        swept = [line for line, axis in zip(lines, axes, strict=True) if len(axis) > 1]
         # Composing takes 40 ms, so jobs that differ in plain values share one composition.
-        plain = [line for key, line in swept.items() if _sets_plain_value(parse(line), groups)]
+        plain = [line for line in swept if _sets_plain_value(parse(line), groups)]
         base = compose(tuple(line for line in lines if line not in plain))
-        config = copy.deepcopy(OmegaConf.masked_copy(base, [key for key in base if key != "hydra"]))  # type: ignore[misc]
+        config = copy.deepcopy(OmegaConf.masked_copy(base, [str(key) for key in base if key != "hydra"]))
         OmegaConf.set_struct(config, True)
         for line in plain:
             OmegaConf.update(config, parse(line).key_or_group, parse(line).value())
-        shown = {parse(line).key_or_group: line.partition("=")[2] for line in swept.values()}
-        run = _plan(config, base.hydra, loader, {key: text for key, text in shown.items() if key not in _SHOWN_APART})
-        runs.append(PlannedRun(run.job, run.record, lines))
-    _check_sweep(runs)
-    for run in runs:
-        _check_pairing(run.job)
+        run = _plan(config, base.hydra, loader, {parse(line).key_or_group: line.partition("=")[2] for line in swept})
+        runs.append(dataclasses.replace(run, overrides=lines))
+    runs = _labelled(runs)
+    _check_sweep(runs, master.runs_dir)
     return runs
-
-
-def _axes(overrides: Sequence[Override]) -> dict[str, list[str]]:
-    """The alternatives for each key. If a key comes twice, the last one wins."""
-    axes = {}
-    for override in overrides:
-        key = override.get_key_element()
-        if not override.is_sweep_override():
-            axes[key] = [override.input_line or ""]
-        elif override.is_discrete_sweep():
-            values = itertools.islice(override.sweep_string_iterator(), _MOST_JOBS + 1)
-            axes[key] = [f"{key}={value}" for value in values]
-        else:
-            raise UsageError(f"{override.input_line} cannot be swept as a grid. List values, or use range().")
-    jobs = 1
-    for key, lines in axes.items():
-        jobs *= len(lines)
-        if not lines:
-            raise UsageError(f"The sweep over {key} has no values.")
-    if jobs > _MOST_JOBS:
-        raise UsageError(f"This sweep has more than {_MOST_JOBS:,} jobs. Split it up.")
-    return axes
 
 
 def _sets_plain_value(override: Override, groups: set[str]) -> bool:
@@ -99,73 +77,52 @@ def _sets_plain_value(override: Override, groups: set[str]) -> bool:
 
 
 def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, swept: dict[str, str]) -> PlannedRun:
-    choices = hydra.runtime.choices
     plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    job = parse_job(_with_references_to_secrets(plain, config))
-    _check_preset(loader, choices.get("preset"), f"{choices.algorithm}_{choices.environment}")
-    for key, value in _task_named_by(loader, choices.environment).items():
-        if plain["environment"].get(key) != value:
-            generic = "gymnasium" if key == "id" else "atari"
-            raise UsageError(
-                f"environment={choices.environment} is {value}, with presets to match. "
-                f"Did you mean environment={generic} environment.{key}={plain['environment'].get(key)}?"
-            )
+    if isinstance(plain.get("environment"), dict) and plain["environment"].get("kwargs"):
+        unresolved: Any = OmegaConf.to_container(config.environment)
+        plain["environment"]["kwargs"] = _without_variables(plain["environment"]["kwargs"], unresolved["kwargs"])
+    job, choices = parse_job(plain), hydra.runtime.choices
+    check_preset(loader, choices, plain["environment"])
     return PlannedRun(job, RunRecord(job.environment.name, choices.algorithm, job.seed, swept))
 
 
-def _with_references_to_secrets(plain: dict[str, Any], config: DictConfig) -> dict[str, Any]:
-    """Put `${oc.env:...}` back into the environment's keyword arguments: a variable may hold a credential."""
-    if isinstance(plain.get("environment"), dict) and plain["environment"].get("kwargs"):
-        unresolved = OmegaConf.to_container(config.environment, resolve=False)["kwargs"]  # type: ignore[index, call-overload]
-        plain["environment"]["kwargs"] = _merge(
-            plain["environment"]["kwargs"], unresolved, lambda text: "oc.env" in text
-        )
-    return plain
-
-
-def _merge(resolved: Any, unresolved: Any, keep: Callable[[str], bool]) -> Any:
+def _without_variables(resolved: Any, unresolved: Any) -> Any:
+    """Put each `${oc.env:...}` back in place of its value, which may be a credential."""
     if isinstance(unresolved, dict):
-        return {key: _merge(resolved[key], value, keep) for key, value in unresolved.items()}
+        return {key: _without_variables(resolved[key], value) for key, value in unresolved.items()}
     if isinstance(unresolved, list):
-        return [_merge(*pair, keep) for pair in zip(resolved, unresolved, strict=True)]
-    return unresolved if isinstance(unresolved, str) and keep(unresolved) else resolved
+        return list(map(_without_variables, resolved, unresolved))
+    return unresolved if isinstance(unresolved, str) and "oc.env" in unresolved else resolved
 
 
-@functools.cache
-def _check_preset(loader: ConfigLoader, preset: str | None, automatic: str) -> None:
-    """Hydra passes over a missing optional file, which is right only for the automatic choice."""
-    if preset not in (None, automatic, "${algorithm}_${environment}") and preset not in loader.get_group_options(
-        "preset"
-    ):
-        raise UsageError(
-            f"There is no preset={preset}. {suggest(preset, loader.get_group_options('preset'), 'preset=')}"
-        )
+def _labelled(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """Keep the swept overrides that a record does not show anyway. Two environment files may give one name."""
+    files = {(run.record.environment, run.record.swept.get("environment")) for run in runs}
+    shared_names = {name for name, count in Counter(name for name, _ in files).items() if count > 1}
+    labelled = []
+    for run in runs:
+        hidden = _SHOWN_APART - ({"environment"} if run.record.environment in shared_names else set())
+        swept = {key: text for key, text in run.record.swept.items() if key not in hidden}
+        labelled.append(dataclasses.replace(run, record=dataclasses.replace(run.record, swept=swept)))
+    return labelled
 
 
-@functools.cache
-def _task_named_by(loader: Any, environment: str) -> dict[str, Any]:
-    """The id or game that an environment's own file fixes."""
-    found = loader.repository.load_config(f"environment/{environment}")
-    if found is None:
-        raise ConfigCompositionException(f"Could not load environment/{environment}")
-    own: Any = OmegaConf.to_container(found.config, resolve=False)
-    own = own.get("environment", own)
-    return {key: own[key] for key in _NAMES_THE_TASK if key in own and own[key] != "???" and "${" not in str(own[key])}
-
-
-def _check_sweep(runs: Sequence[PlannedRun]) -> None:
-    for setting in ("hardware", "runs_dir"):
-        if len({getattr(run.job, setting) for run in runs}) > 1:
-            raise UsageError(f"{setting} cannot be swept: it applies to the whole command.")
+def _check_sweep(runs: Sequence[PlannedRun], runs_dir: str) -> None:
+    if len({run.job.hardware for run in runs}) > 1:
+        raise UsageError("hardware cannot be swept: it applies to the whole command.")
+    if {run.job.runs_dir for run in runs} != {runs_dir}:
+        raise UsageError("runs_dir cannot be swept, or set by a swept file: it applies to the whole command.")
     name, count = Counter(run.record.name for run in runs).most_common(1)[0]
     if count > 1:
         raise UsageError(f"The sweep has the job '{name}' {count} times, which would count as {count} seeds.")
+    for run in runs:
+        _check_pairing(run.job)
 
 
 def _check_pairing(job: Job) -> None:
     job.network.check(job.spaces)
     if hasattr(job.algorithm, "check"):
         try:
-            job.algorithm.check(job.spaces, job.network)
+            job.algorithm.check(job.spaces, job.network, job.total_steps)
         except UsageError as error:
             raise UsageError(f"On {job.environment.name}, {error}") from None

@@ -22,6 +22,9 @@ def exit_on_bad_input() -> Iterator[None]:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass errors on instead of printing them
     try:
         yield
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (UsageError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if _WANTS_TRACEBACK:
             raise
@@ -39,6 +42,8 @@ def _explain(error: BaseException) -> str:
         group, _, option = str(error.missing_cfg_file).partition("/")
         if group == "hydra":
             group, _, option = str(error.missing_cfg_file).rpartition("/")
+        if group == "environment" and option.startswith("ALE/"):
+            return f"There is no {group}={option}. Did you mean environment=atari environment.game=NAME?"
         if group == "environment" and re.search(r"-v\d+$", option):
             return f"There is no {group}={option}. Did you mean environment=gymnasium environment.id={option}?"
         return f"There is no {group}={option}. {suggest(option, error.options, f'{group}=')}"
@@ -64,4 +69,8 @@ def _unknown_key(key: str, parent: DictConfig) -> str:
                 return f"There is no setting {key}. Did you mean {other!s}.{name}?"
     names = [other for other in parent if other not in ("hydra", "_target_")]
     names += [] if section else ["experiment", "preset"]
+    if section == "algorithm":
+        return (
+            f"There is no setting {key} in {parent._target_.rpartition('.')[2]}. {suggest(name, names, 'algorithm.')}"
+        )
     return f"There is no setting {key}. {suggest(name, names, section + dot)}"

@@ -17,6 +17,8 @@ _SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "e
 
 
 def parse_job(config: dict[str, Any]) -> Job:
+    for group in config.keys() & {"experiment", "preset"}:
+        raise UsageError(f"The {group}'s file must start with the line '# @package _global_', in UTF-8 without a BOM.")
     for name in _SECTIONS:
         if not isinstance(config.get(name), dict):
             raise UsageError(f"{name} must be a section of settings, not {config.get(name)!r}.")

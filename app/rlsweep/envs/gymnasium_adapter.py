@@ -37,6 +37,8 @@ class Gymnasium:
                 return Spaces(env.observation_space, env.action_space)
         except gymnasium.error.UnregisteredEnv as error:
             hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
+            if self.id.startswith("ALE/") or "Frameskip" in self.id:
+                hint = "Did you mean environment=atari environment.game=NAME?"
             raise UsageError(f"Gymnasium has no environment {self.id}. {hint}") from error
         except Exception as error:
             if isinstance(error, gymnasium.error.DependencyNotInstalled) and "Box2D" in str(error):
@@ -81,19 +83,18 @@ class GymnasiumEnvs:
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
         reward, final = np.zeros(self._shape), self.observation.copy()
         terminated, truncated = np.zeros(self._shape, bool), np.zeros(self._shape, bool)
-        encode, decode = self._spaces.encode_observation, self._spaces.decode_action
-        starts = {}
+        encode, starts = self._spaces.encode_observation, {}
         for run, envs in enumerate(self._envs):
             if run in self.faults:
                 continue
             try:
-                for index, env in enumerate(envs):
+                actions = self._spaces.decode_actions(action[run])
+                for index in range(len(envs)) if wanted is None else np.flatnonzero(wanted[run]).tolist():
                     at = run, index
-                    if wanted is None or wanted[at]:
-                        observation, reward[at], terminated[at], truncated[at], _ = env.step(decode(action[at]))
-                        final[at] = encode(observation)
-                        if terminated[at] or truncated[at]:
-                            starts[at] = self._start(env)
+                    observation, reward[at], ends, times_out, _ = envs[index].step(actions[index])
+                    final[at] = encode(observation)
+                    if ends or times_out:
+                        terminated[at], truncated[at], starts[at] = ends, times_out, self._start(envs[index])
             except Exception as error:
                 self.faults[run] = error
         self._check_finite(reward, "reward")

@@ -58,14 +58,17 @@ class Spaces:
         if self.pixels:
             image = np.asarray(observation)
             return image.transpose(2, 0, 1) if self._channels_last else image.reshape(self.observation_shape)
-        vector = np.asarray(spaces.flatten(self.observation_space, observation))
+        space = self.observation_space
+        vector = np.asarray(observation if isinstance(space, spaces.Box) else spaces.flatten(space, observation))
+        vector = vector.reshape(self.observation_shape)  # an error if it has another size, which might broadcast
         return vector / 255 if self._bytes else vector
 
-    def decode_action(self, action: np.ndarray) -> Any:
+    def decode_actions(self, actions: np.ndarray) -> Any:
+        """From [copies, action_size] to a sequence of members of the action space."""
         space = self.action_space
         if isinstance(space, spaces.Discrete):
-            return int(action[0] + space.start)
-        shaped = action.reshape(space.shape or ()).astype(space.dtype)
+            return (actions[:, 0] + space.start).tolist()
+        shaped = actions.reshape(len(actions), *space.shape or ()).astype(space.dtype)
         if isinstance(space, spaces.Box) and space.dtype != np.float32:  # a bound may not be a float32
             return shaped.clip(space.low, space.high)
         return shaped + space.start if isinstance(space, spaces.MultiDiscrete) else shaped

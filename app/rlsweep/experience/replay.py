@@ -167,5 +167,5 @@ class Replay:
         action, reward, discount = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, np.float32)
         rings = self._frames, self._actions, self._outcomes, self._written
         _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
-        tensors = map(self._backend.tensor, (action, reward, discount))
+        tensors = self._backend.tensor(action), self._backend.tensor(reward), self._backend.tensor(discount)
         return Transitions(prepare(observations[0]), prepare(observations[1]), *tensors)

@@ -10,7 +10,7 @@ from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.distributions import distribution_for
 from rlsweep.nn.networks import Head, Tower
-from rlsweep.nn.normaliser import Normaliser
+from rlsweep.nn.normaliser import normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -49,7 +49,7 @@ class ActorCritic(torch.nn.Module):
         self._shared = network.convolutional(spaces)
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
-        self.prepare = Normaliser(spaces, normalise, streams.runs, backend)
+        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
         self.choose = backend.accelerate(self._choose)
 
     @property
@@ -70,7 +70,9 @@ class ActorCritic(torch.nn.Module):
         actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
         parameters, actor_memory = self.actor.forward(inputs, actor_memory, restart)
         value, critic_memory = self.critic.forward(inputs, critic_memory, restart)
-        return parameters, value.squeeze(2), None if memory is None else torch.cat([actor_memory, critic_memory], 2)
+        if actor_memory is not None and critic_memory is not None:
+            memory = torch.cat([actor_memory, critic_memory], 2)
+        return parameters, value.squeeze(2), memory
 
     def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """An action as drawn, or the likeliest without noise. Call it with gradients off."""

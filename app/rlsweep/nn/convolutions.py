@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.background import pixel_unit
 from rlsweep.nn.kernels.pixels import gather_blocks
 
 _BLOCK = 4
@@ -40,22 +41,22 @@ class Convolutions(torch.nn.Module):
         self._kernels = backend.kernels
         self._kept: tuple[int, list[Tensor]] | None = None
 
-    def _cast_weights(self) -> list[Tensor]:
+    def _cast_weights(self, unit: int) -> list[Tensor]:
         first, *rest = self.weights
-        return [values.to(self._dtype) for values in (first / 255, *rest)]  # scaling the pixels would cost more
+        return [values.to(self._dtype) for values in (first / unit, *rest)]  # scaling the pixels would cost more
 
-    def _working_weights(self) -> list[Tensor]:
+    def _working_weights(self, unit: int) -> list[Tensor]:
         """Acting reuses one cast until the weights change: for a few pictures it costs as much as the products."""
         if torch.is_grad_enabled() or not self._keeps_casts:
-            return self._cast_weights()
+            return self._cast_weights(unit)
         version = self.weights[0]._version
         if self._kept is None or self._kept[0] != version:
-            self._kept = version, self._cast_weights()
+            self._kept = version, self._cast_weights(unit)
         return self._kept[1]
 
     def forward(self, pixels: Tensor) -> Tensor:
         runs, batch = pixels.shape[:2]
-        *filters, weight, bias = self._working_weights()
+        *filters, weight, bias = self._working_weights(pixel_unit(pixels.dtype))
         x = _blocks(pixels, self._kernels).to(self._dtype)
         for own, offset, (_, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
             x = functional.conv2d(
@@ -79,4 +80,4 @@ def _blocks(pixels: Tensor, kernel: bool) -> Tensor:
         gather_blocks(words.numpy(), moved.numpy())
     else:
         moved.copy_(words.permute(1, 3, 5, 0, 2, 4))
-    return moved.view(torch.uint8).view(batch, height, width, -1).permute(0, 3, 1, 2)
+    return moved.view(pixels.dtype).view(batch, height, width, -1).permute(0, 3, 1, 2)

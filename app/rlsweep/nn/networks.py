@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.background import pixel_unit
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.initial_weights import initial_layer
@@ -72,8 +73,8 @@ class Tower(torch.nn.Module):
         """Observations [runs, batch, ...] -> the heads' outputs side by side, and the new memory. See `Lstm`."""
         if self.convolutions:
             x = self.convolutions(x)
-        elif x.dtype == torch.uint8:
-            x = x.flatten(2) / 255
+        elif x.dtype != torch.float32:
+            x = x.flatten(2) / pixel_unit(x.dtype)
         if self.encoder:
             x = self._activation(self.encoder(x))
         if self.lstm:

@@ -1,6 +1,7 @@
 """Running statistics for standardising observations and scaling rewards. They stay on the host, beside the envs."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from rlsweep.envs import Spaces
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.background import Background
 from rlsweep.state import State
 
 LIMIT = 10.0
@@ -31,7 +33,7 @@ def spread(moments: np.ndarray) -> float:
 @kernel
 def _add_batch(x: np.ndarray, moments: np.ndarray) -> None:
     for run, row, feature in np.ndindex(x.shape):
-        add_sample(moments[run, feature], x[run, row, feature])
+        add_sample(moments[run, feature], float(x[run, row, feature]))
 
 
 @kernel
@@ -44,27 +46,50 @@ def _standardise(x: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
                 out[run, row, feature] = min(max((x[run, row, feature] - mean) * scale, -LIMIT), LIMIT)
 
 
-class Normaliser:
-    """Turns observations [runs, batch, ...] into a network's inputs, on its device.
+class Normaliser(Protocol):
+    """Turns observations [runs, batch, ...] into a network's inputs, on its device."""
 
-    If enabled, it standardises each feature by all that the run has seen. Images are left as bytes.
-    """
+    @property
+    def state(self) -> State: ...
 
-    def __init__(self, spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> None:
-        self._moments = np.zeros((runs, *spaces.observation_shape, 3)) if enabled and not spaces.pixels else None
-        self._backend = backend
+    def learn(self, observation: np.ndarray) -> None:
+        """Let these observations join the statistics."""
+
+    def __call__(self, observation: np.ndarray) -> Tensor: ...
+
+
+class Standardiser:
+    """Standardises each feature by all that the run has seen."""
+
+    def __init__(self, runs: int, features: int, backend: Backend) -> None:
+        self._moments, self._backend = np.zeros((runs, features, 3)), backend
 
     @property
     def state(self) -> State:
-        return {} if self._moments is None else {"moments": self._moments}
+        return {"moments": self._moments}
 
     def learn(self, observation: np.ndarray) -> None:
-        if self._moments is not None:
-            _add_batch(observation, self._moments)
+        _add_batch(observation, self._moments)
 
     def __call__(self, observation: np.ndarray) -> Tensor:
-        if self._moments is None:
-            return self._backend.tensor(observation)
         out = np.empty_like(observation)
         _standardise(observation, self._moments, out)
         return self._backend.tensor(out)
+
+
+class Unchanged:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.state: State = {}
+
+    def learn(self, observation: np.ndarray) -> None:
+        pass
+
+    def __call__(self, observation: np.ndarray) -> Tensor:
+        return self._backend.tensor(observation)
+
+
+def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
+    if not enabled:
+        return Unchanged(backend)
+    return (Background if spaces.pixels else Standardiser)(runs, math.prod(spaces.observation_shape), backend)

@@ -7,7 +7,7 @@ from torch import Tensor
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.networks import Head, Tower
-from rlsweep.nn.normaliser import Normaliser
+from rlsweep.nn.normaliser import normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -32,7 +32,7 @@ class QNetwork(torch.nn.Module):
         self._sampling_epsilon = sampling_epsilon
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
         self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
-        self.prepare = Normaliser(spaces, normalise, streams.runs, backend)
+        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
         self._best_action = backend.accelerate(lambda inputs: self(inputs).argmax(2, keepdim=True))
 
     @property

@@ -49,7 +49,7 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
                 "environment": environment,
                 "algorithm": seeds[0].record.algorithm,
                 "configuration": configuration,
-                **seeds[0].record.swept,
+                **{key: text for key, text in seeds[0].record.swept.items() if key != "environment"},
                 "seeds": len(finals),
                 "steps": min((final["step"] for final in finals), default=None),
                 "eval_return": float(score.mean),

@@ -4,7 +4,7 @@ The sweeper checks every job and writes its folder, so that a launcher, ours or 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from omegaconf import DictConfig
 from rlsweep.config.compose import plan_single_run, plan_sweep
 from rlsweep.config.explain import exit_on_bad_input
 from rlsweep.errors import UsageError
+from rlsweep.processes import stopping_workers_first
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep.scheduler import schedule
@@ -56,7 +57,8 @@ def run_hydra() -> None:
 def sweep(master: DictConfig, arguments: Sequence[str], loader: Any, launcher: Launcher) -> Sequence[JobReturn]:
     runs = plan_sweep(master, arguments, loader)
     with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)):
-        results = launcher.launch([run.overrides for run in runs], initial_job_idx=0)
+        with nullcontext() if master.hydra.runtime.choices["hydra/launcher"] == "batched" else stopping_workers_first():
+            results = launcher.launch([run.overrides for run in runs], initial_job_idx=0)
         for result in results:
             _ = result.return_value  # raises what the job raised
     return results

@@ -1,5 +1,6 @@
 """Trains runs in groups, a worker process each, as many at once as the machine allows."""
 
+import os
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,9 +72,10 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
     jobs, folders = zip(*group, strict=True)
     # Threads do not help small dense networks, and would make their sums depend on the size of the group.
-    placement = Placement(device, threads if jobs[0].convolutional else 1)
-    record = folders[0].record()
-    label = record.name if len(group) == 1 else f"{record.environment} {record.algorithm}"
+    threads = threads if jobs[0].convolutional else 1
+    placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
+    names = [folder.record().name.split(" ") for folder in folders]
+    label = " ".join(word for word in names[0] if all(word in name for name in names))
     training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))
     return processes.Worker("rlsweep.training.worker:train_group", jobs, folders, placement), training
 

@@ -43,8 +43,6 @@ class BackgroundTracker:
                 if mirror is None:
                     client = connect(address)
                     mirror = Mirror(client, address, sweep)
-                    gc.freeze()
-                    gc.enable()
                 if ending:
                     mirror.finish()
                     catch_up(client, address)
@@ -53,4 +51,7 @@ class BackgroundTracker:
                 mirror.update()
             except Exception as error:
                 mirror, self._problem = None, address.redact(describe(error))[:300]
+            if not gc.isenabled():  # the entry point turned it off for the imports, which are over
+                gc.freeze()
+                gc.enable()
             self._ending.wait(_SECONDS_BETWEEN_UPDATES)

@@ -23,7 +23,7 @@ def train(
     evaluations = Every(job.total_steps / job.evaluation.times, first_step)
     saves, reports = Every(job.checkpoint_seconds, recorder.elapsed), Every(_PROGRESS_SECONDS)
 
-    finished = first_step >= job.total_steps
+    finished = recorder.already_finished
     while recorder.live and not finished:
         outcome = trainer.step()
         recorder.add(outcome)
@@ -32,21 +32,26 @@ def train(
         if reports.due(recorder.elapsed) or finished:
             channel.send(Progress(step, recorder.mean_return))
         evaluating = evaluations.due(step) or finished
-        if not (logs.due(step) or evaluating or stopping):
+        logging = logs.due(step) or evaluating or stopping
+        saving = saves.due(recorder.elapsed) or finished or stopping
+        if not (logging or saving):
             continue
 
         recorder.fail_diverged(outcome)
+        if saving or evaluating:
+            recorder.save_latest(step)  # first, so that no mishap in the evaluation can lose it
         scores = None
         if evaluating and recorder.live:
-            cancelled = (lambda: False) if finished else (lambda: channel.stopping)
-            scores = evaluate(trainer.policy, evaluation_envs, job.evaluation, seeds, step, cancelled)
+            scores = evaluate(trainer.policy, evaluation_envs, job.evaluation, seeds, step, lambda: channel.stopping)
             recorder.fail(evaluation_envs.faults)
-        recorder.log(outcome, scores)
-        saving = saves.due(recorder.elapsed) or finished or stopping
-        if saving or scores:
-            recorder.save_agents(scores)
-        if saving:
-            recorder.save_for_resume(finished)
+            if scores:
+                recorder.save_best(step, scores)
+            else:
+                finished, stopping = False, True
+        if logging:
+            recorder.log(outcome, scores)
+        if saving or stopping:
+            recorder.save_for_resume(step, finished)
         if stopping:
             break
 

@@ -33,7 +33,7 @@ class Display:
         self._plain = not (bars and self._console.is_interactive)
         self._bars = rich.progress.Progress(
             rich.progress.TextColumn(
-                "{task.description}", markup=False, table_column=Column(max_width=36, no_wrap=True)
+                "{task.description}", markup=False, table_column=Column(max_width=48, no_wrap=True)
             ),
             rich.progress.BarColumn(bar_width=None),
             rich.progress.TextColumn("{task.fields[text]}", markup=False),

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from rlsweep.algorithms.interface import Outcome, Trainer
+from rlsweep.envs import EPISODE
 from rlsweep.errors import describe
 from rlsweep.state import without_replay
 from rlsweep.store import checkpoints
@@ -24,13 +25,18 @@ class Recorder:
         """`saved` has the resume checkpoints that the trainer was restored from, or nothing."""
         self.live = dict(enumerate(folders))
         self.mean_return: float | None = None
+        self.already_finished = bool(saved) and saved[0]["finished"]
         self._trainer = trainer
         self._configs = [folder.config() for folder in folders]
-        self._episodes: list[np.ndarray] = []
         self._best = [checkpoint["best"] for checkpoint in saved] or [-math.inf] * len(folders)
-        self._logged_step: int = saved[0]["step"] if saved else 0
-        self._logged_elapsed: float = saved[0]["elapsed"] if saved else 0.0
-        self._origin = time.perf_counter() - self._logged_elapsed
+        self._unlogged: list[np.ndarray] = []  # episodes, as plain integers because those are far quicker to join
+        for run, checkpoint in enumerate(saved):
+            self._unlogged.append(checkpoint["unlogged_episodes"].numpy())
+            self._unlogged[-1].view(EPISODE)["run"] = run
+        first_step, elapsed = (saved[0]["step"], saved[0]["elapsed"]) if saved else (0, 0.0)
+        self._logged_step: int = first_step
+        self._logged_elapsed: float = elapsed
+        self._origin = time.perf_counter() - elapsed
 
     @property
     def elapsed(self) -> float:
@@ -44,9 +50,12 @@ class Recorder:
 
     def add(self, outcome: Outcome) -> None:
         if len(outcome.episodes):
-            self._episodes.append(outcome.episodes.view(np.int64))  # plain integers are far quicker to join
+            self._unlogged.append(outcome.episodes.view(np.int64))
         if outcome.faults:
             self.fail(outcome.faults)
+
+    def _unlogged_episodes(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.int64), *self._unlogged]).view(EPISODE)
 
     def fail_diverged(self, outcome: Outcome) -> None:
         for name, values in {**outcome.metrics, **self._trainer.policy.state}.items():
@@ -59,8 +68,8 @@ class Recorder:
         step, elapsed = outcome.steps, self.elapsed
         speed = (step - self._logged_step) / (elapsed - self._logged_elapsed)
         self._logged_step, self._logged_elapsed = step, elapsed
-        episodes = np.concatenate([np.empty(0, np.int64), *self._episodes]).view(outcome.episodes.dtype)
-        self._episodes.clear()
+        episodes = self._unlogged_episodes()
+        self._unlogged.clear()
         metrics = {**outcome.metrics, **outcome.diagnose()}
         columns = {f"train/{name}": _per_run(values).mean(1) for name, values in metrics.items()}
         if scores:
@@ -81,23 +90,29 @@ class Recorder:
                 folder.log(f"step {step}: evaluation return {row[EVAL_RETURN]:.6g}, {speed:.0f} steps/s")
         self.mean_return = sum(returns) / len(returns) if returns else self.mean_return
 
-    def save_agents(self, scores: Scores | None = None) -> None:
-        """As of the last `log`: the latest agent, which is also the best if these scores say so."""
+    def save_latest(self, step: int) -> None:
         state = self._trainer.policy.state
         for run, folder in self.live.items():
-            score = float(scores.score[run].mean()) if scores else None
-            facts = {"step": self._logged_step, "config": self._configs[run], "eval_return": score}
-            checkpoints.save(folder.checkpoint_path("latest"), state, run, **facts)
-            if score is not None and score >= self._best[run]:
+            checkpoints.save(folder.checkpoint_path("latest"), state, run, step=step, config=self._configs[run])
+
+    def save_best(self, step: int, scores: Scores) -> None:
+        """For the runs that these scores are a record for."""
+        state = self._trainer.policy.state
+        for run, folder in self.live.items():
+            if (score := float(scores.score[run].mean())) >= self._best[run]:
                 self._best[run] = score
+                facts = {"step": step, "config": self._configs[run], "eval_return": score}
                 checkpoints.save(folder.checkpoint_path("best"), state, run, **facts)
 
-    def save_for_resume(self, finished: bool) -> None:
-        """As of the last `log`."""
+    def save_for_resume(self, step: int, finished: bool) -> None:
         state = without_replay(self._trainer.state) if finished else self._trainer.state
+        episodes = self._unlogged_episodes()
         for run, folder in self.live.items():
-            facts = {"step": self._logged_step, "elapsed": self.elapsed, "best": self._best[run]}
-            checkpoints.save(folder.checkpoint_path("resume"), state, run, bookmark=folder.bookmark(), **facts)
+            facts = {"step": step, "elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
+            unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
+            checkpoints.save(
+                folder.checkpoint_path("resume"), state, run, finished=finished, unlogged_episodes=unlogged, **facts
+            )
 
 
 def _per_run(values: Any) -> np.ndarray:

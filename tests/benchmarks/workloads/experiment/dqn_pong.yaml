@@ -18,5 +18,6 @@ algorithm:
   double_q: false
   final_epsilon: 0.01
   exploration_fraction: 1.0e-4  # so that the timed steps ask the network for actions, as nine tenths of a run do
+  normalise_observations: false
   learning_rate: 1.0e-4
   learning_rate_decay: constant

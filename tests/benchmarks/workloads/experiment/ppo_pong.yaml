@@ -10,6 +10,7 @@ algorithm:
   rollout_steps: 128
   batch_size: 256
   epochs: 4
+  normalise_observations: false
   learning_rate: 2.5e-4
   learning_rate_decay: linear
   clip: 0.1

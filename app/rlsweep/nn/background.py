@@ -1,0 +1,51 @@
+"""Normalising pictures without leaving bytes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.jit import kernel
+from rlsweep.nn.backend import Backend
+from rlsweep.state import State
+
+_PICTURES = 10_000  # after this many the background is fixed, so that what the network has learned stays valid
+
+
+def pixel_unit(dtype: torch.dtype) -> int:
+    """What a network divides its bytes by. Differences from the background are few and small, so they are magnified."""
+    return 255 if dtype == torch.uint8 else 16
+
+
+@kernel
+def _subtract(pictures: np.ndarray, background: np.ndarray, out: np.ndarray) -> None:
+    for run, row in np.ndindex(pictures.shape[:2]):
+        for pixel in range(pictures.shape[2]):
+            out[run, row, pixel] = (np.int16(pictures[run, row, pixel]) - np.int16(background[run, pixel])) >> 1
+
+
+class Background:
+    """Turns pictures into half their difference from the mean picture, as signed bytes.
+
+    A ball of four pixels is then most of the signal, where before it was a ripple on the scenery.
+    """
+
+    def __init__(self, runs: int, pixels: int, backend: Backend) -> None:
+        self._backend = backend
+        self._count, self._sum = np.zeros((runs, 1), np.int64), np.zeros((runs, pixels), np.int32)
+        self._mean = np.zeros((runs, pixels), np.uint8)
+
+    @property
+    def state(self) -> State:
+        return {"count": self._count, "sum": self._sum, "mean": self._mean}
+
+    def learn(self, observation: np.ndarray) -> None:
+        if self._count[0, 0] < _PICTURES:
+            self._count += observation.shape[1]
+            self._sum += observation.sum(1, np.int32).reshape(self._sum.shape)
+            self._mean[:] = np.rint(self._sum / self._count)
+
+    def __call__(self, observation: np.ndarray) -> Tensor:
+        flat = np.ascontiguousarray(observation).reshape(*observation.shape[:2], -1)
+        out = np.empty(flat.shape, np.int8)
+        _subtract(flat, self._mean, out)
+        return self._backend.tensor(out.reshape(observation.shape))
