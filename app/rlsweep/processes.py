@@ -28,9 +28,9 @@ _SERVER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     # By default torch's idle threads spin for milliseconds, on the cores that an emulator's threads need.
-    "GOMP_SPINCOUNT": "20000",
+    "GOMP_SPINCOUNT": "50000",
     # Otherwise glibc returns each large tensor to the kernel, and the next one faults its pages in again.
-    "MALLOC_MMAP_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),  # the most that glibc accepts
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
 }
 

@@ -1,2 +1,3 @@
 # @package _global_
+# From RL Baselines3 Zoo.
 total_steps: 500_000

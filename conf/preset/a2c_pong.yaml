@@ -1,11 +1,11 @@
 # @package _global_
-total_steps: 2_000_000
+total_steps: 3_000_000
 algorithm:
   num_envs: 16
-  rollout_steps: 8
-  gae_lambda: 0.8
-  entropy_weight: 0.005
-  learning_rate: 7.0e-4
+  rollout_steps: 10
+  gae_lambda: 0.9
+  entropy_weight: 0.003
+  learning_rate: 1.5e-3
   learning_rate_decay: linear
   optimiser: adam
   normalise_observations: true

@@ -19,7 +19,7 @@ def build(shape, runs=2, **backend):
 def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias, weight, bias):
     """As the paper has it: 8x8 filters with stride 4 on pixels in [0, 1], then 4x4 with stride 2, then 3x3."""
     first = first.unflatten(3, (-1, 4, 4)).permute(0, 3, 1, 4, 2, 5).reshape(32, -1, 8, 8)
-    x = functional.conv2d(pixels / 255, first, first_bias, stride=4).relu()
+    x = functional.conv2d(pixels / (16 if pixels.dtype == torch.int8 else 255), first, first_bias, stride=4).relu()
     x = functional.conv2d(x, second.permute(0, 3, 1, 2), second_bias, stride=2).relu()
     x = functional.conv2d(x, third.permute(0, 3, 1, 2), third_bias).relu()
     return (x.permute(0, 2, 3, 1).flatten(1) @ weight + bias).relu()
@@ -31,11 +31,12 @@ def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias
     ("device", "tuned"), [("cpu", True), ("cpu", False), pytest.param("cuda", True, marks=pytest.mark.gpu)]
 )
 def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device, tuned):
-    network, pixels = build(shape, bf16=bf16, device=device, tuned=tuned)
+    network, pixels = build(shape, runs=1 + shape[0] % 2, bf16=bf16, device=device, tuned=tuned)
+    pixels = pixels.view(torch.int8) if shape[0] == 3 else pixels
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         ours = network(pixels.to(device)).cpu()
     weights = [values.cpu() for values in network.weights]
-    theirs = torch.stack([nature_cnn(pixels[run], *(values[run] for values in weights)) for run in range(2)])
+    theirs = torch.stack([nature_cnn(pixels[run], *(values[run] for values in weights)) for run in range(len(pixels))])
     assert (ours - theirs).norm() < tolerance * theirs.norm()
     gradients = [torch.autograd.grad(out.square().sum(), list(network.weights)) for out in (ours, theirs)]
     for own, reference in zip(*gradients, strict=True):

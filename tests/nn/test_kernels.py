@@ -114,3 +114,26 @@ def test_orthogonal_weights():
         layer = initial_layer(Streams([0], "test"), inputs, outputs, gain=2.0)[0]
         np.testing.assert_allclose(torch.linalg.svdvals(layer[:-1]), 2, rtol=1e-5)
         assert not layer[-1].any()
+
+
+@pytest.mark.parametrize(("sizes", "batch"), [([4, 256, 256, 2], 64), ([130, 198, 129, 128, 140], 18)])
+def test_wide_layers_in_bf16_are_close_but_not_equal(sizes, batch):
+    streams = Streams([0, 1], "test")
+    layers = [initial_layer(streams, *pair, gain=None) for pair in itertools.pairwise(sizes)]
+    x, results = torch.from_numpy(streams.normal(batch, sizes[0])).requires_grad_(), []
+    for backend in Backend(bf16=True), Backend(tuned=False):
+        stack = Dense(layers, "tanh", backend)
+        results.append((stack(x), *torch.autograd.grad(stack(x).square().sum(), (x, stack.weights))))
+    for rounded, exact in zip(*results, strict=True):
+        assert 1e-5 < (rounded - exact).norm() / exact.norm() < 0.01
+
+
+def test_threads_share_a_large_step_without_changing_it():
+    results = []
+    for threads in 1, 3:
+        module = torch.nn.ParameterList([torch.from_numpy(Streams([0], "test").normal(600_001))])
+        Optimiser(module, "adam", 1e-8, torch.ones(1, 1), torch.ones(1, 1), Backend(threads=threads)).minimise(
+            module[0] ** 2
+        )
+        results.append(module[0])
+    assert torch.equal(*results)

@@ -32,15 +32,10 @@ class Transitions(NamedTuple):
 
 
 @helper
-def _copy(source: np.ndarray, destination: np.ndarray) -> None:
-    for index in range(len(source)):  # far quicker than numba's slice assignment
-        destination[index] = source[index]
-
-
-@helper
 def _push(frames: np.ndarray, actions: np.ndarray, written: np.ndarray, at: tuple[int, int], frame: np.ndarray) -> None:
     slot = written[at] % frames.shape[2]
-    _copy(frame, frames[at][slot])
+    for byte in range(len(frame)):  # far quicker than numba's slice assignment
+        frames[at[0], at[1], slot, byte] = frame[byte]
     actions[at][slot] = _NO_ACTION
     written[at] += 1
 
@@ -93,29 +88,31 @@ def _sample(
     reward: np.ndarray,
     discount: np.ndarray,
 ) -> None:
-    runs, copies, slots, _ = frames.shape
+    runs, copies, slots, frame_bytes = frames.shape
     history = observations.shape[3]
     for run in range(runs):
         span = min(written[run].max(), slots)
         for row in range(action.shape[1]):
             while True:  # every slot that has an action, and whose history is not yet overwritten, is equally likely
-                at = run, int(next_uniform(positions, run) * copies)
-                age = int(next_uniform(positions, run) * span)
-                first = written[at] - 1 - age
-                if age + history <= min(written[at], slots) and actions[at][first % slots] != _NO_ACTION:
+                env, age = int(next_uniform(positions, run) * copies), int(next_uniform(positions, run) * span)
+                first = (written[run, env] - 1 - age) % slots
+                if age + history <= min(written[run, env], slots) and actions[run, env, first] != _NO_ACTION:
                     break
             last, total, weight = first, 0.0, 1.0
-            while last - first < n_step and actions[at][last % slots] != _NO_ACTION:
-                outcome = outcomes[at][last % slots]
-                total += weight * outcome[0]
-                weight *= 0.0 if outcome[1] else gamma[run]
-                last += 1
-                if outcome[1] or outcome[2]:
+            for _ in range(n_step):
+                terminated, truncated = outcomes[run, env, last, 1], outcomes[run, env, last, 2]
+                total += weight * outcomes[run, env, last, 0]
+                weight *= 0.0 if terminated else gamma[run]
+                last = last + 1 if last + 1 < slots else 0
+                if terminated or truncated or actions[run, env, last] == _NO_ACTION:
                     break
-            action[run, row], reward[run, row], discount[run, row] = actions[at][first % slots], total, weight
+            action[run, row], reward[run, row], discount[run, row] = actions[run, env, first], total, weight
             for index in range(history):
-                _copy(frames[at][(first - history + 1 + index) % slots], observations[0, run, row, index])
-                _copy(frames[at][(last - history + 1 + index) % slots], observations[1, run, row, index])
+                back = history - 1 - index  # a negative slot counts from the ring's end
+                for byte in range(frame_bytes):
+                    observations[0, run, row, index, byte] = frames[run, env, first - back, byte]
+                for byte in range(frame_bytes):
+                    observations[1, run, row, index, byte] = frames[run, env, last - back, byte]
 
 
 class Replay:

@@ -1,6 +1,7 @@
 """The convolutional network of Mnih et al. (2015), with a run axis."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch.nn import functional
 
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.background import pixel_unit
-from rlsweep.nn.kernels.pixels import gather_blocks
+from rlsweep.nn.kernels.pixels import blocks_in_bf16
 
 _BLOCK = 4
 # Size and stride. The first layer's 8x8 filters with stride 4 are 2x2 filters over 4x4 blocks of pixels.
@@ -37,36 +38,34 @@ class Convolutions(torch.nn.Module):
         start = layer(height * width * channels, features)
         parameters += [start[:, :-1], start[:, -1:]]
         self.weights = torch.nn.ParameterList(values.to(backend.device).contiguous().clone() for values in parameters)
-        self._dtype, self._keeps_casts = backend.conv_dtype, backend.on_cpu
+        self._dtype, self._keeps_casts = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
         self._kernels = backend.kernels
         self._kept: tuple[int, list[Tensor]] | None = None
 
-    def _cast_weights(self, unit: int) -> list[Tensor]:
+    def _working_weights(self, unit: int) -> Sequence[Tensor]:
+        """In the working precision. One cast serves until the weights change: it costs as much as acting does."""
         first, *rest = self.weights
-        return [values.to(self._dtype) for values in (first / unit, *rest)]  # scaling the pixels would cost more
-
-    def _working_weights(self, unit: int) -> list[Tensor]:
-        """Acting reuses one cast until the weights change: for a few pictures it costs as much as the products."""
-        if torch.is_grad_enabled() or not self._keeps_casts:
-            return self._cast_weights(unit)
-        version = self.weights[0]._version
-        if self._kept is None or self._kept[0] != version:
-            self._kept = version, self._cast_weights(unit)
-        return self._kept[1]
+        if not self._keeps_casts or self._kept is None or self._kept[0] != first._version:
+            # The first filters take the pixels' unit, as scaling the pixels would cost more.
+            casts = [values.to(self._dtype) for values in (first.detach() / unit, *(w.detach() for w in rest))]
+            self._kept = first._version, casts
+        return _AlreadyCast.apply(self._kept[1], unit, first, *rest) if torch.is_grad_enabled() else self._kept[1]
 
     def forward(self, pixels: Tensor) -> Tensor:
         runs, batch = pixels.shape[:2]
         *filters, weight, bias = self._working_weights(pixel_unit(pixels.dtype))
-        x = _blocks(pixels, self._kernels).to(self._dtype)
+        x = _blocks(pixels, self._dtype, self._kernels)
         for own, offset, (_, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
             x = functional.conv2d(
                 x, own.flatten(0, 1).permute(0, 3, 1, 2), offset.flatten(), stride, groups=runs
             ).relu_()
         x = x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
+        if runs == 1:  # the gradient of a batched product would copy the whole matrix to transpose it
+            return torch.addmm(bias.squeeze(0), x.squeeze(0), weight.squeeze(0)).relu_().float().unsqueeze(0)
         return torch.baddbmm(bias, x, weight).relu_().float()
 
 
-def _blocks(pixels: Tensor, kernel: bool) -> Tensor:
+def _blocks(pixels: Tensor, dtype: torch.dtype, kernel: bool) -> Tensor:
     """[batch, runs * channels * 16, height / 4, width / 4], channels last: each 4x4 block of pixels becomes channels.
 
     The four bytes of a block's row move as one integer, which is four times as quick as moving bytes.
@@ -75,9 +74,22 @@ def _blocks(pixels: Tensor, kernel: bool) -> Tensor:
     height, width = height // _BLOCK, width // _BLOCK
     words = pixels[..., : height * _BLOCK, : width * _BLOCK].contiguous().view(torch.int32)
     words = words.view(runs, batch, channels, height, _BLOCK, width)
-    moved = words.new_empty(batch, height, width, runs, channels, _BLOCK)
-    if kernel:
-        gather_blocks(words.numpy(), moved.numpy())
+    if kernel and dtype == torch.bfloat16:
+        blocks = torch.empty(batch, height, width * runs * channels * _BLOCK**2, dtype=dtype)
+        blocks_in_bf16(words.numpy(), pixels.dtype.is_signed, blocks.view(torch.int16).numpy())
     else:
-        moved.copy_(words.permute(1, 3, 5, 0, 2, 4))
-    return moved.view(pixels.dtype).view(batch, height, width, -1).permute(0, 3, 1, 2)
+        blocks = words.permute(1, 3, 5, 0, 2, 4).contiguous().view(pixels.dtype).to(dtype)
+    return blocks.view(batch, height, width, -1).permute(0, 3, 1, 2)
+
+
+class _AlreadyCast(torch.autograd.Function):
+    """Lets gradients flow to the weights from casts that were made earlier."""
+
+    @staticmethod
+    def forward(context: Any, casts: list[Tensor], unit: int, *weights: Tensor) -> tuple[Tensor, ...]:
+        context.unit = unit
+        return tuple(cast.detach() for cast in casts)
+
+    @staticmethod
+    def backward(context: Any, first: Tensor, *rest: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, first.float() / context.unit, *(gradient.float() for gradient in rest)

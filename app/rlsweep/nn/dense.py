@@ -26,11 +26,12 @@ class Dense(torch.nn.Module):
         self._shapes = [(layer.shape[1], layer.shape[2]) for layer in layers]
         self._activation = ACTIVATIONS[activation]
         self.outputs = self._shapes[-1][1]
-        fits = all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes)
-        sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
-        self._kernel_arguments: Any = (
-            (self.weights.detach().numpy(), sizes, _KERNEL_ACTIVATIONS[activation]) if backend.kernels and fits else ()
-        )
+        self._kernel_arguments: Any = ()
+        if backend.kernels and all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes):
+            sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
+            wide = any(min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes)
+            bf16 = wide and backend.take_bf16()
+            self._kernel_arguments = self.weights.detach().numpy(), sizes, _KERNEL_ACTIVATIONS[activation], bf16
 
     def forward(self, x: Tensor) -> Tensor:
         if not self._kernel_arguments:
@@ -49,9 +50,9 @@ class Dense(torch.nn.Module):
         return x
 
     def _kernel_forward(self, x: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
-        weights, sizes, activation = self._kernel_arguments
+        weights, sizes, activation, bf16 = self._kernel_arguments
         out = np.empty((*x.shape[:2], self.outputs), np.float32)
-        hidden = dense.forward(x, weights, sizes, activation, keep_hidden, out)
+        hidden = dense.forward(x, weights, sizes, activation, bf16, keep_hidden, out)
         return torch.from_numpy(out), hidden
 
 
@@ -64,17 +65,7 @@ class _DenseKernel(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (weights, sizes, activation), wants_x = context.stack._kernel_arguments, context.needs_input_grad[0]
-        weights_gradient = np.empty_like(weights)
-        x_gradient = np.empty_like(context.x) if wants_x else _NOT_NEEDED
-        dense.backward(
-            context.x,
-            weights,
-            sizes,
-            activation,
-            context.hidden,
-            gradient.contiguous().numpy(),
-            weights_gradient,
-            x_gradient,
-        )
-        return torch.from_numpy(x_gradient) if wants_x else None, torch.from_numpy(weights_gradient), None
+        x, arguments, wants_x = context.x, context.stack._kernel_arguments, context.needs_input_grad[0]
+        by_weights, by_x = np.empty_like(arguments[0]), np.empty_like(x) if wants_x else _NOT_NEEDED
+        dense.backward(*(x, *arguments, context.hidden, gradient.contiguous().numpy(), by_weights, by_x))
+        return torch.from_numpy(by_x) if wants_x else None, torch.from_numpy(by_weights), None

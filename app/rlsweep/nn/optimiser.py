@@ -1,5 +1,6 @@
 """Adam and three kinds of RMSprop, with a learning rate and a gradient limit for each run."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from rlsweep.nn.backend import Backend
 from rlsweep.nn.kernels import optimiser as kernels
 from rlsweep.nn.settings import OptimiserName
 from rlsweep.state import State
+
+_WORTH_SHARING, _MOST_THREADS = 2**19, 4  # weights that one thread would take longer over than it takes to wake another
 
 
 class Rule(NamedTuple):
@@ -55,6 +58,8 @@ class Optimiser:
         self._updates = torch.zeros_like(learning_rate, dtype=torch.float64)
         self._step = self._kernel_step if backend.kernels else self._plain_step
         if backend.kernels:
+            self._threads = min(backend.threads, _MOST_THREADS)
+            self._helpers = ThreadPoolExecutor(self._threads - 1) if self._threads > 1 else None
             tensors = zip(self._weights, self._means, self._squares, strict=True)
             self._arrays = [(weights.numpy(), means.numpy(), squares.numpy()) for weights, means, squares in tensors]
             self._shared_arrays = (
@@ -98,7 +103,16 @@ class Optimiser:
         squared_norm = np.zeros(len(updates), np.float32)
         for gradient in flat:
             kernels.add_squares(gradient, squared_norm)
+        shared = squared_norm, max_norm, learning_rate, updates, rule
         for gradient, (weights, means, squares) in zip(flat, self._arrays, strict=True):
-            kernels.step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule)
+            arrays = weights, gradient, means, squares
+            if self._helpers and len(weights) == 1 and weights.size >= _WORTH_SHARING:
+                own, *others = zip(*(np.array_split(array, self._threads, axis=1) for array in arrays), strict=True)
+                shares = [self._helpers.submit(kernels.step, *part, *shared) for part in others]
+                kernels.step(*own, *shared)
+                for share in shares:
+                    share.result()
+            else:
+                kernels.step(*arrays, *shared)
         torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
         return torch.from_numpy(np.sqrt(squared_norm))

@@ -32,22 +32,18 @@ def train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFold
 def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFolder], placement: Placement) -> None:
     job = jobs[0]
     backend = _backend(job, placement)
-    hardware = {
-        "device": placement.device,
-        "precision": "bf16" if job.convolutional and backend.conv_dtype == torch.bfloat16 else "fp32",
-        "group_size": str(len(jobs)),
-    }
     for folder in folders:
-        folder.update(status="running", started=folder.record().started or time.time(), hardware=hardware)
-        folder.log(f"training in a group of {len(jobs)} on {placement.device} in {hardware['precision']}")
-
+        folder.update(status="running", started=folder.record().started or time.time())
     saved = [checkpoints.load(path) for folder in folders if (path := folder.checkpoint_path("resume")).exists()]
     first_step = saved[0]["step"] if saved else 0
     with (
         closing(build_trainer(jobs, backend, first_step)) as trainer,
         closing(job.environment.make(len(jobs), job.evaluation.episodes, backend.threads)) as evaluation_envs,
     ):
+        hardware = {"device": placement.device, "precision": backend.precision, "group_size": str(len(jobs))}
         for run, folder in enumerate(folders):
+            folder.update(hardware=hardware)
+            folder.log(f"training in a group of {len(jobs)} on {placement.device} in {backend.precision}")
             folder.rewind(saved[run]["bookmark"] if saved else None)
             if saved:
                 checkpoints.restore(trainer.state, run, saved[run].pop("state"))

@@ -11,6 +11,8 @@ from rlsweep.nn.kernels import products
 from rlsweep.nn.kernels.simd import WIDTH
 
 _CACHE_LINE = 16  # floats
+BF16_WIDTH = 128
+"""With `bf16`, layers at least this wide on both sides multiply in bfloat16. Below it, rounding costs what it saves."""
 
 
 @helper
@@ -26,48 +28,78 @@ def _matrix(memory: np.ndarray, start: int, rows: int, columns: int) -> np.ndarr
 
 
 @helper
+def _scratch(rows: int, columns: int) -> np.ndarray:
+    return _aligned(rows * columns).reshape((rows, columns))
+
+
+@helper
 def _is_narrow(inputs: int, outputs: int) -> bool:
     return outputs <= WIDTH // 8 < inputs
 
 
+@helper
+def _is_paired(bf16: bool, batch: int, inputs: int, outputs: int) -> bool:
+    return bf16 and batch >= 16 and min(inputs, outputs) >= BF16_WIDTH and (batch | inputs | outputs) % 2 == 0
+
+
+@kernel
+def _paired_rows(x: np.ndarray) -> np.ndarray:
+    """A last odd row, such as a layer's bias, is left out."""
+    out = _scratch(len(x) // 2, x.shape[1])
+    products.pair_rows(x, out)
+    return out
+
+
+@kernel
+def _paired_columns(x: np.ndarray) -> np.ndarray:
+    out = _scratch(len(x), x.shape[1] // 2)
+    products.pair_columns(x, out)
+    return out
+
+
+@kernel
+def _transposed(x: np.ndarray) -> np.ndarray:
+    out = _scratch(x.shape[1], len(x))
+    products.transpose(x, out)
+    return out
+
+
 @kernel
 def forward(
-    x: np.ndarray, weights: np.ndarray, sizes: np.ndarray, activation: int, keep_hidden: bool, out: np.ndarray
+    x: np.ndarray, weights: np.ndarray, sizes: np.ndarray, activation: int, bf16: bool, keep: bool, out: np.ndarray
 ) -> np.ndarray:
-    """Fill out [runs, batch, outputs] from x [runs, batch, inputs]. Returns the hidden layers, for `backward`."""
+    """Fill out [runs, batch, outputs] from x [runs, batch, inputs]. With `keep`, returns what `backward` needs."""
     runs, batch, _ = x.shape
-    last = len(sizes) - 2
-    hidden = _aligned((runs if keep_hidden else 1) * batch * sizes[1:-1].sum())
-    flipped = _matrix(_aligned((sizes[-2] + 1) * sizes[-1]), 0, sizes[-1], sizes[-2] + 1)
-    hidden_at = 0
+    hidden, hidden_at = _aligned((runs if keep else 1) * batch * sizes[1:-1].sum()), 0
     for run in range(runs):
         features, weights_at = x[run], 0
-        hidden_at = hidden_at if keep_hidden else 0
-        for index in range(last):
-            layer = _matrix(weights[run], weights_at, sizes[index] + 1, sizes[index + 1])
-            activated = _matrix(hidden, hidden_at, batch, sizes[index + 1])
-            products.affine(features, layer, activation, activated)
-            features = activated
+        hidden_at = hidden_at if keep else 0
+        for index in range(len(sizes) - 1):
+            inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
+            layer = _matrix(weights[run], weights_at, inputs + 1, outputs)
+            result = out[run] if last else _matrix(hidden, hidden_at, batch, outputs)
+            if last and _is_narrow(inputs, outputs):
+                products.narrow_affine(features, _transposed(layer), result)
+            else:
+                paired = _is_paired(bf16, batch, inputs, outputs)
+                a, b = (_paired_columns(features), _paired_rows(layer)) if paired else (features, layer)
+                products.affine(a, b, paired, layer, products.LINEAR if last else activation, result)
+            features = result
             weights_at += layer.size
-            hidden_at += activated.size
-        layer = _matrix(weights[run], weights_at, sizes[-2] + 1, sizes[-1])
-        if _is_narrow(sizes[-2], sizes[-1]):
-            products.transpose(layer, flipped)
-            products.narrow_affine(features, flipped, out[run])
-        else:
-            products.affine(features, layer, np.intp(products.LINEAR), out[run])  # type: ignore[arg-type]
+            hidden_at += 0 if last else result.size
     return hidden
 
 
 @helper
-def _layer_gradient(features: np.ndarray, gradient: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+def _layer_gradient(features: np.ndarray, gradient: np.ndarray, paired: bool, out: np.ndarray) -> None:
     inputs, outputs = features.shape[1], gradient.shape[1]
     if _is_narrow(inputs, outputs):
-        flipped = _matrix(scratch, 0, outputs, inputs)
-        products.batch_outer(gradient, features, flipped)
+        flipped = _scratch(outputs, inputs)
+        products.batch_outer(gradient, features, paired, flipped)
         products.transpose(flipped, out[:inputs])
     else:
-        products.batch_outer(features, gradient, out)
+        a, b = (_paired_rows(features), _paired_rows(gradient)) if paired else (features, gradient)
+        products.batch_outer(a, b, paired, out)
     products.sum_rows(gradient, out, inputs)
 
 
@@ -77,6 +109,7 @@ def backward(
     weights: np.ndarray,
     sizes: np.ndarray,
     activation: int,
+    bf16: bool,
     hidden: np.ndarray,
     out_gradient: np.ndarray,
     weights_gradient: np.ndarray,
@@ -84,23 +117,20 @@ def backward(
 ) -> None:
     """Fill weights_gradient, and x_gradient unless it is empty."""
     runs, batch, _ = x.shape
-    widest = sizes[1:].max()
-    scratch = _aligned((sizes[:-1] * sizes[1:]).max())
-    gradients = _aligned(2 * batch * widest)
     hidden_at = len(hidden)
     for run in range(runs - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
         gradient, weights_at = out_gradient[run], weights.shape[1]
         for index in range(len(sizes) - 2, -1, -1):
             inputs, outputs = sizes[index], sizes[index + 1]
+            paired = _is_paired(bf16, batch, inputs, outputs)
             weights_at -= (inputs + 1) * outputs
             hidden_at -= batch * inputs if index else 0
             features = _matrix(hidden, hidden_at, batch, inputs) if index else x[run]
-            _layer_gradient(
-                features, gradient, scratch, _matrix(weights_gradient[run], weights_at, inputs + 1, outputs)
-            )
+            _layer_gradient(features, gradient, paired, _matrix(weights_gradient[run], weights_at, inputs + 1, outputs))
             if index or x_gradient.size:
-                flipped = _matrix(scratch, 0, outputs, inputs)
-                products.transpose(_matrix(weights[run], weights_at, inputs, outputs), flipped)
-                below = _matrix(gradients, index % 2 * batch * widest, batch, inputs) if index else x_gradient[run]
-                products.backpropagate(gradient, flipped, features, activation if index else products.LINEAR, below)
-                gradient = below
+                layer = _matrix(weights[run], weights_at, inputs, outputs)
+                a, b = (_paired_columns(gradient), _paired_columns(layer)) if paired else (gradient, layer)
+                gradient = _scratch(batch, inputs) if index else x_gradient[run]
+                products.backpropagate(
+                    a, _transposed(b), paired, features, activation if index else products.LINEAR, gradient
+                )

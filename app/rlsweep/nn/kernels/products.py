@@ -2,6 +2,8 @@
 
 At 64 to 256 columns a BLAS call spends much of its time packing, and leaves the activation to another pass over
 memory. Each element here is summed in one fixed order, whatever else is in the batch.
+
+With `paired`, both factors hold bfloat16 pairs along the axis that is summed over. The sums stay float32.
 """
 
 import numpy as np
@@ -15,6 +17,8 @@ from rlsweep.nn.kernels.simd import (
     full,
     load,
     multiply_add,
+    multiply_add_pairs,
+    pair,
     store,
     total,
     transpose_square,
@@ -55,28 +59,51 @@ def _four_rows(row: int, count: int) -> tuple[int, int, int, int]:
 
 
 @helper
+def _add_product(a: float, b: Strip, sums: Strip, paired: bool) -> Strip:
+    return multiply_add_pairs(a, b, sums) if paired else multiply_add(a, b, sums)
+
+
+@helper
 def _tile(
-    a: np.ndarray, b: np.ndarray, rows: tuple[int, int, int, int], column: int, start: Strip
+    a: np.ndarray, b: np.ndarray, paired: bool, rows: tuple[int, int, int, int], column: int, start: Strip
 ) -> tuple[Strip, Strip, Strip, Strip]:
     """Four strips of start + a @ b."""
     first = second = third = fourth = start
     for k in range(a.shape[1]):
         strip = load(b, k, column)
-        first = multiply_add(at(a, rows[0], k), strip, first)
-        second = multiply_add(at(a, rows[1], k), strip, second)
-        third = multiply_add(at(a, rows[2], k), strip, third)
-        fourth = multiply_add(at(a, rows[3], k), strip, fourth)
+        first = _add_product(at(a, rows[0], k), strip, first, paired)
+        second = _add_product(at(a, rows[1], k), strip, second, paired)
+        third = _add_product(at(a, rows[2], k), strip, third, paired)
+        fourth = _add_product(at(a, rows[3], k), strip, fourth, paired)
     return first, second, third, fourth
 
 
 @kernel
-def affine(x: np.ndarray, layer: np.ndarray, activation: int, out: np.ndarray) -> None:
-    """out = activation(x @ layer[:-1] + layer[-1])."""
+def pair_rows(x: np.ndarray, out: np.ndarray) -> None:
+    """Row i of out pairs rows i and i + len(out) of x."""
+    for row in range(len(out)):
+        for column in range(0, out.shape[1], WIDTH):
+            store(out, row, column, pair(load(x, row, column), load(x, row + len(out), column)))
+
+
+@kernel
+def pair_columns(x: np.ndarray, out: np.ndarray) -> None:
+    """The same with columns."""
+    for row in range(len(out)):
+        for column in range(0, out.shape[1], WIDTH):
+            store(out, row, column, pair(load(x, row, column), load(x, row, column + out.shape[1])))
+
+
+@kernel
+def affine(
+    x: np.ndarray, weights: np.ndarray, paired: bool, layer: np.ndarray, activation: int, out: np.ndarray
+) -> None:
+    """out = activation(x @ weights + layer[-1])."""
     for column in range(0, out.shape[1], WIDTH):
-        bias = load(layer, x.shape[1], column)
+        bias = load(layer, len(layer) - 1, column)
         for row in range(0, len(out), 4):
             rows = _four_rows(row, len(out))
-            sums = _tile(x, layer, rows, column, bias)
+            sums = _tile(x, weights, paired, rows, column, bias)
             store(out, rows[0], column, _activate(sums[0], activation))
             store(out, rows[1], column, _activate(sums[1], activation))
             store(out, rows[2], column, _activate(sums[2], activation))
@@ -96,12 +123,14 @@ def narrow_affine(x: np.ndarray, transposed_layer: np.ndarray, out: np.ndarray) 
 
 
 @kernel
-def backpropagate(gradient: np.ndarray, weights: np.ndarray, x: np.ndarray, activation: int, out: np.ndarray) -> None:
+def backpropagate(
+    gradient: np.ndarray, weights: np.ndarray, paired: bool, x: np.ndarray, activation: int, out: np.ndarray
+) -> None:
     """out = (gradient @ weights) * activation's slope, where x is what the activation returned."""
     for column in range(0, out.shape[1], WIDTH):
         for row in range(0, len(out), 4):
             rows = _four_rows(row, len(out))
-            sums = _tile(gradient, weights, rows, column, full(0))
+            sums = _tile(gradient, weights, paired, rows, column, full(0))
             store(out, rows[0], column, _through_activation(sums[0], load(x, rows[0], column), activation))
             store(out, rows[1], column, _through_activation(sums[1], load(x, rows[1], column), activation))
             store(out, rows[2], column, _through_activation(sums[2], load(x, rows[2], column), activation))
@@ -109,13 +138,13 @@ def backpropagate(gradient: np.ndarray, weights: np.ndarray, x: np.ndarray, acti
 
 
 @kernel
-def batch_outer(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+def batch_outer(a: np.ndarray, b: np.ndarray, paired: bool, out: np.ndarray) -> None:
     """out[: a's columns] = a.T @ b."""
     transposed = a.T
     for column in range(0, b.shape[1], WIDTH):
         for row in range(0, len(transposed), 4):
             rows = _four_rows(row, len(transposed))
-            sums = _tile(transposed, b, rows, column, full(0))
+            sums = _tile(transposed, b, paired, rows, column, full(0))
             store(out, rows[0], column, sums[0])
             store(out, rows[1], column, sums[1])
             store(out, rows[2], column, sums[2])

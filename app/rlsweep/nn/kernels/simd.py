@@ -13,8 +13,10 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, overload, register_model
 
+_FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
+
 # A product keeps four strips of sums in registers, so a strip takes at most a sixth of them.
-WIDTH = 64 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features()) else 16
+WIDTH = 64 if "+avx512f" in _FEATURES else 16
 SQUARE = 8
 
 Strip = Any
@@ -22,6 +24,7 @@ Strip = Any
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _MASK = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
+_INTS = ir.VectorType(_INT, WIDTH)
 _ZEROS = ir.Constant(_FLOATS, None)
 
 
@@ -41,7 +44,17 @@ _STRIP = _StripType()
 
 def _repeat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.Constant(ir.VectorType(value.type, WIDTH), None), value, _INT(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, WIDTH), None))
+    return builder.shuffle_vector(first, first, ir.Constant(_INTS, None))
+
+
+def _pick(builder: Any, a: Any, b: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+
+
+def _join(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [_pick(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -> Any:
@@ -75,6 +88,45 @@ def full(_: Any, value: Any) -> Any:
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
     return _lanewise(lambda builder, *abc: _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _FLOATS, *abc))(a, b, c)
+
+
+@intrinsic
+def pair(_: Any, low: Any, high: Any) -> Any:
+    """Each lane holds both values, rounded to bfloat16, for `multiply_add_pairs`."""
+
+    def emit(builder: Any, *strips: Any) -> Any:
+        lower, upper = (builder.add(builder.bitcast(x, _INTS), _repeat(builder, _INT(0x8000))) for x in strips)
+        lower, upper = (
+            builder.lshr(lower, _repeat(builder, _INT(16))),
+            builder.and_(upper, _repeat(builder, _INT(-0x10000))),
+        )
+        return builder.bitcast(builder.or_(lower, upper), _FLOATS)
+
+    return _lanewise(emit)(low, high)
+
+
+@intrinsic
+def multiply_add_pairs(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a.low * b.low + a.high * b.high + c: with AVX-512's bfloat16, two products for the price of one."""
+
+    def emulated(builder: Any, left: Any, right: Any, sums: Any) -> Any:
+        for operation, operand in (builder.shl, 16), (builder.and_, -0x10000):
+            x, y = (
+                operation(builder.bitcast(pairs, _INTS), _repeat(builder, _INT(operand))) for pairs in (left, right)
+            )
+            sums = builder.fadd(sums, builder.fmul(builder.bitcast(x, _FLOATS), builder.bitcast(y, _FLOATS)))
+        return sums
+
+    def native(builder: Any, left: Any, right: Any, sums: Any) -> Any:
+        parts = []
+        for start in range(0, WIDTH, 16):
+            x, y, part = (_pick(builder, strip, strip, range(start, start + 16)) for strip in (left, right, sums))
+            x, y = (builder.bitcast(pairs, ir.VectorType(_INT, 16)) for pairs in (x, y))
+            # LLVM upgrades this older signature, which needs no bfloat type in llvmlite.
+            parts.append(_call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", part.type, part, x, y))
+        return _join(builder, parts)
+
+    return _lanewise(native if "+avx512bf16" in _FEATURES else emulated)(a, b, c)
 
 
 @intrinsic
@@ -123,7 +175,7 @@ def _locate(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any,
     array = context.make_array(matrix_type)(context, builder, matrix)
     pointer = cgutils.get_item_pointer(context, builder, matrix_type, array, [row, column])
     left = builder.trunc(builder.sub(builder.extract_value(array.shape, 1), column), _INT)
-    lanes = ir.Constant(ir.VectorType(_INT, WIDTH), list(range(WIDTH)))
+    lanes = ir.Constant(_INTS, list(range(WIDTH)))
     mask = builder.icmp_signed("<", lanes, _repeat(builder, left))
     return builder.bitcast(pointer, _FLOATS.as_pointer()), builder.icmp_signed(">=", left, _INT(WIDTH)), mask
 
@@ -180,14 +232,10 @@ def transpose_square(_: Any, source: Any, row: Any, column: Any, destination: An
             pointer = _locate(context, builder, matrix_type, matrix, builder.add(first, first.type(offset)), start)[0]
             return builder.bitcast(pointer, ir.VectorType(_FLOAT, SQUARE).as_pointer())
 
-        def pick(a: Any, b: Any, lanes: range) -> Any:
-            return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
-
         parts = [builder.load(line(source, values[0], values[1], index, values[2]), align=4) for index in range(SQUARE)]
-        while len(parts) > 1:
-            parts = [pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        block = _join(builder, parts)
         for index in range(SQUARE):
-            picked = pick(parts[0], parts[0], range(index, SQUARE**2, SQUARE))
+            picked = _pick(builder, block, block, range(index, SQUARE**2, SQUARE))
             builder.store(picked, line(destination, values[3], values[2], index, values[1]), align=4)
 
     return types.void(source, types.intp, types.intp, destination), generate

@@ -1,0 +1,8 @@
+# @package _global_
+# From RL Baselines3 Zoo.
+total_steps: 10_000_000
+algorithm:
+  num_envs: 16
+  entropy_weight: 0.01
+  value_weight: 0.25
+  optimiser: rmsprop_tf

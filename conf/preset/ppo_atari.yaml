@@ -1,0 +1,13 @@
+# @package _global_
+# From RL Baselines3 Zoo.
+total_steps: 10_000_000
+algorithm:
+  num_envs: 8
+  epochs: 4
+  learning_rate: 2.5e-4
+  learning_rate_decay: linear
+  clip: 0.1
+  clip_decay: linear
+  entropy_weight: 0.01
+  normalise_observations: false
+  normalise_rewards: false
