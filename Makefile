@@ -26,7 +26,7 @@ ui: install  ## serve the MLflow UI on the runs so far
 	$(BIN)/rlsweep ui $(ARGS)
 
 test: install  ## run the quick tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: install  ## check style, types and import rules
 	$(BIN)/ruff check

@@ -3,9 +3,9 @@ defaults:
   - _self_
   - algorithm: ppo
   - environment: cartpole
-  - network: auto
   - hardware: auto
   - optional preset: ${algorithm}_${environment}
+  - network: auto
   - experiment: null
   - override hydra/sweeper: grid
   - override hydra/launcher: batched
@@ -17,6 +17,14 @@ name: rlsweep  # the MLflow experiment
 runs_dir: runs  # holds the results and the MLflow store
 log_every: null  # steps between rows of metrics; null gives a fiftieth of the run, and at most 20,000
 checkpoint_seconds: 120  # between saves of all that a restart needs
+
+network:  # presets may change these; a file of the network group beats both
+  hidden: [64, 64]  # widths of the dense layers, without convolutions
+  activation: tanh  # or relu; convolutional networks always use relu
+  filters: [32, 64, 64]  # of the three convolutions
+  cnn_features: 512  # width of the dense layer after the convolutions
+  memory: 64  # size of the LSTM
+  orthogonal: true  # starting weights; false gives torch's defaults
 
 evaluation:
   times: 5  # evenly spaced, the last at the end

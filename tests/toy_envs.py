@@ -51,8 +51,8 @@ class Toy(gymnasium.Env):
 class Constant(Toy):
     """Pays 1 a step until a time limit, so its value is 1 / (1 - gamma). With `ends`, that step also terminates."""
 
-    def __init__(self, ends=False):
-        self.ends = ends
+    def __init__(self, ends=False, continuous=False):
+        self.ends, self.action_space = ends, spaces.Box(-1, 1, (1,)) if continuous else Toy.action_space
 
     def observe(self):
         return np.float32([1])
@@ -79,13 +79,14 @@ class Counter(Toy):
 
 @register()
 class Match(Toy):
-    """One step: a nested observation, centred on 1000, shows a bit, and the action for that bit pays 1."""
+    """Each round, a nested observation, centred on 1000, shows a bit, and the action for that bit pays 1."""
 
     observation_space = spaces.Dict(
         far=spaces.Box(999, 1001, (1,), np.float64), near=spaces.Tuple([spaces.Discrete(2, start=5)])
     )
 
-    def __init__(self, actions="discrete"):
+    def __init__(self, actions="discrete", rounds=1):
+        self.rounds = rounds
         self.action_space, self.answers = {
             "discrete": (spaces.Discrete(3, start=-1), (-1, 1)),
             "multi": (spaces.MultiDiscrete([2, 3], start=[1, -1]), ([1, 1], [2, -1])),
@@ -101,7 +102,8 @@ class Match(Toy):
 
     def play(self, action):
         miss = np.abs(action - np.asarray(self.answers[self.bit])).sum()
-        return 1 - (miss if isinstance(self.action_space, spaces.Box) else float(miss > 0)), True
+        self.begin()
+        return 1 - (miss if isinstance(self.action_space, spaces.Box) else float(miss > 0)), self.time == self.rounds
 
 
 @register(max_episode_steps=10)
@@ -161,3 +163,17 @@ class Chain(Toy):
 
     def play(self, action):
         return (float(self.time == 3), self.time == 3) if action else (0.1, True)
+
+
+@register()
+class Lottery(Toy):
+    """Pays pure chance, drawn at the start."""
+
+    def play(self, action):
+        return self.np_random.normal(), True
+
+
+@register()
+class Unbounded(Toy):
+    def __init__(self, bound=np.inf):
+        self.action_space = spaces.Box(-float(bound), float(bound), (1,))

@@ -71,8 +71,13 @@ class Channel:
     def send(self, message: object) -> None:
         try:
             self._connection.send(message)
-        except BrokenPipeError:
+        except ConnectionError:
             self.stopping = True
+
+    def receive(self) -> Any:
+        """The parent's next message, or None once it has hung up."""
+        with suppress(EOFError, ConnectionError):
+            return self._connection.recv()
 
 
 def _serve(target: str, connection: multiprocessing.connection.Connection, arguments: tuple[Any, ...]) -> None:
@@ -97,7 +102,7 @@ class Worker:
     def __init__(self, target: str, *arguments: Any) -> None:
         start_server()
         context = multiprocessing.get_context("forkserver")
-        self._connection, childs_end = context.Pipe(duplex=False)
+        self._connection, childs_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(target, childs_end, arguments))
         self._process.start()
         childs_end.close()
@@ -121,8 +126,20 @@ class Worker:
         try:
             while self._connection.poll():
                 yield self._connection.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):
             self._process.join(0.1)
+
+    def send(self, message: object) -> None:
+        with suppress(ConnectionError):  # the next `receive` says that it has gone
+            self._connection.send(message)
+
+    def receive(self) -> Any:
+        """Its next message, or None if it ends without one."""
+        wait([self], None)
+        message = next(self.messages(), None)
+        if message is None:
+            self._process.join()
+        return message
 
 
 def wait(workers: Collection[Worker], seconds: float | None) -> None:
@@ -137,6 +154,7 @@ def stop(workers: Collection[Worker]) -> None:
     try:
         for worker in workers:
             worker._process.terminate()
+            worker._connection.close()
         for worker in workers:
             worker._process.join(max(0, deadline - time.monotonic()))
     finally:

@@ -23,6 +23,18 @@ def next_uniform(positions: np.ndarray, run: int) -> float:
     return (float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12))) + 0.5) / 2.0**52
 
 
+@helper
+def _next_normal_pair(positions: np.ndarray, run: int) -> tuple[float, float]:
+    radius = math.sqrt(-2 * math.log(next_uniform(positions, run)))
+    angle = 2 * math.pi * next_uniform(positions, run)
+    return radius * math.cos(angle), radius * math.sin(angle)
+
+
+@helper
+def next_normal(positions: np.ndarray, run: int) -> float:
+    return _next_normal_pair(positions, run)[0]
+
+
 @kernel
 def _fill_uniform(positions: np.ndarray, out: np.ndarray) -> None:
     for run, index in np.ndindex(out.shape):
@@ -33,11 +45,9 @@ def _fill_uniform(positions: np.ndarray, out: np.ndarray) -> None:
 def _fill_normal(positions: np.ndarray, out: np.ndarray) -> None:
     for run in range(len(out)):
         for index in range(0, out.shape[1], 2):
-            radius = math.sqrt(-2 * math.log(next_uniform(positions, run)))
-            angle = 2 * math.pi * next_uniform(positions, run)
-            out[run, index] = radius * math.cos(angle)
+            out[run, index], second = _next_normal_pair(positions, run)
             if index + 1 < out.shape[1]:
-                out[run, index + 1] = radius * math.sin(angle)
+                out[run, index + 1] = second
 
 
 @kernel

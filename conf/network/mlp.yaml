@@ -1,6 +1,2 @@
 # Dense layers. Images are flattened.
-defaults:
-  - auto
-  - _self_
-
 kind: mlp

@@ -1,6 +1,7 @@
 """What every trainer must do. An algorithm joins by having a file in conf/algorithm/."""
 
 import dataclasses
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
-from rlsweep.nn import QNetwork
+from rlsweep.nn import QNetwork, SoftActor
 from rlsweep.settings import per_run_names
 from rlsweep.store import checkpoints
 
@@ -27,7 +28,23 @@ SMALL["dqn"] += [
     "huber_delta=1",
     "exploration_persistence=0.5",
 ]
-ENVIRONMENTS = {"a2c": ["cartpole", "pendulum"], "ppo": ["cartpole", "pendulum"], "dqn": ["cartpole"]}
+SMALL["sac"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
+SMALL["sac"] += ["normalise_observations=true"]
+SMALL["ga"] = [
+    "population=5",
+    "parents=3",
+    "normalising_steps=20",
+    "fitness_steps=30",
+    "elite_steps=150",
+    "elite_episodes=1",
+]
+ENVIRONMENTS = {
+    "sac": ["pendulum", "hopper"],
+    "ga": ["cartpole", "hopper"],
+    "a2c": ["cartpole", "pendulum"],
+    "ppo": ["cartpole", "pendulum"],
+    "dqn": ["cartpole"],
+}
 CASES = [
     (algorithm, f"environment={environment}") for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]
 ]
@@ -37,7 +54,13 @@ STEPS = 700
 
 def small(algorithm, *overrides):
     settings = [f"algorithm.{setting}" for setting in SMALL[algorithm]]
-    return job(f"algorithm={algorithm}", "preset=none", "total_steps=2000", *settings, *overrides)
+    return job(
+        f"algorithm={algorithm}", "preset=none", "total_steps=2000", "network.hidden=[64,64]", *settings, *overrides
+    )
+
+
+BATCHED = [algorithm for algorithm in ALGORITHMS if not small(algorithm).spreads_over_cores]
+BATCHED_CASES = [case for case in CASES if case[0] in BATCHED]
 
 
 def seeded(one, *seeds):
@@ -52,16 +75,19 @@ def trained(*jobs, steps=STEPS, **backend):
 
 @pytest.mark.parametrize(("algorithm", "case"), CASES)
 def test_a_step_reports_its_work(algorithm, case):
-    trainer = trainer_for(*seeded(small(algorithm, case), 0, 1))
+    runs = 2 if algorithm in BATCHED else 1
+    trainer = trainer_for(*seeded(small(algorithm, case), *range(runs)))
     outcomes = [trainer.step() for _ in range(40)]
     assert all(np.diff([0, *(outcome.steps for outcome in outcomes)]) > 0)
-    assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == {0, 1}
+    assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == set(range(runs))
     assert outcomes[-1].metrics
-    assert all(len(values) == 2 and values.isfinite().all() for values in outcomes[-1].metrics.values())
-    assert all(len(values) == 2 for values in trainer.state.values())
+    assert all(
+        len(values) == runs and torch.as_tensor(values).isfinite().all() for values in outcomes[-1].metrics.values()
+    )
+    assert all(len(values) == runs for values in trainer.state.values())
 
 
-@pytest.mark.parametrize(("algorithm", "case"), CASES)
+@pytest.mark.parametrize(("algorithm", "case"), BATCHED_CASES)
 def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, case):
     jobs = seeded(small(algorithm, case), *range(5))
     together, pair = trained(*jobs), trained(jobs[4], jobs[1])
@@ -71,7 +97,7 @@ def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, case):
         assert_identical(rows(together.policy.state, 0), rows(together.policy.state, 1))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", BATCHED)
 def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
     base = small(algorithm, f"environment={ENVIRONMENTS[algorithm][-1]}", "algorithm.max_gradient_norm=0.01")
     names = sorted(per_run_names(type(base.algorithm)))
@@ -85,7 +111,7 @@ def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
         assert any(not torch.equal(ours[key], unchanged[key]) for key in ours), f"{name} has no effect"
 
 
-@pytest.mark.parametrize(("algorithm", "case"), CASES)
+@pytest.mark.parametrize(("algorithm", "case"), BATCHED_CASES)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, device):
     jobs = seeded(small(algorithm, case), 0, 1, 2)
@@ -95,15 +121,15 @@ def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, de
 
 @pytest.mark.parametrize(("algorithm", "case"), CASES)
 def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, case, tmp_path):
-    jobs = seeded(small(algorithm, case), 0, 1)
-    original, restored = trained(*jobs), trainer_for(jobs[1])
-    checkpoints.save(tmp_path / "saved.pt", original.state, 1)
+    jobs = seeded(small(algorithm, case), *range(2 if algorithm in BATCHED else 1))
+    original, restored = trained(*jobs), trainer_for(jobs[-1])
+    checkpoints.save(tmp_path / "saved.pt", original.state, -1)
     checkpoints.restore(restored.state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
     assert train(original, 2 * STEPS).steps == train(restored, 2 * STEPS).steps
-    assert_identical(rows(original.state, 1), rows(restored.state, 0))
+    assert_identical(rows(original.state, -1), rows(restored.state, 0))
 
 
-@pytest.mark.parametrize(("algorithm", "case"), CASES)
+@pytest.mark.parametrize(("algorithm", "case"), BATCHED_CASES)
 def test_a_diverged_run_leaves_its_companions_alone(algorithm, case):
     sound = small(algorithm, case)
     wild = dataclasses.replace(sound, algorithm=dataclasses.replace(sound.algorithm, learning_rate=1e38))
@@ -114,35 +140,48 @@ def test_a_diverged_run_leaves_its_companions_alone(algorithm, case):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_evaluation_changes_nothing_in_training(algorithm):
-    one = small(algorithm)
+    one = small(algorithm, f"environment={ENVIRONMENTS[algorithm][0]}")
     interrupted = trained(one)
-    assert greedy_score(interrupted, one) > 0
+    assert np.isfinite(greedy_score(interrupted, one))
     train(interrupted, 2 * STEPS)
     assert_identical(rows(interrupted.state, 0), rows(trained(one, steps=2 * STEPS).state, 0))
 
 
 def value_of_the_constant_state(trainer):
     policy, state = trainer.policy, torch.ones(1, 1, 1)
+    if isinstance(policy, SoftActor):
+        return trainer._critics.lower_value(state, 0 * state).item()
     with torch.no_grad():
         return (policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state, None)).item()
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", BATCHED)
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
     settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "rollout_steps=5"]
-    settings += ["normalise_observations=false", "n_step=5" if algorithm == "dqn" else "normalise_rewards=false"]
+    settings += [
+        "normalise_observations=false",
+        "normalise_rewards=false" if algorithm in ("a2c", "ppo") else "n_step=5",
+    ]
+    settings += ["initial_temperature=1e-9", "tau=0.2"] * (algorithm == "sac")
     one = small(
-        algorithm, *toy_envs.overrides("Constant", ends=ends), "total_steps=6000", *(f"algorithm.{s}" for s in settings)
+        algorithm,
+        *toy_envs.overrides("Constant", ends=ends, continuous=algorithm == "sac"),
+        "total_steps=6000",
+        *(f"algorithm.{s}" for s in settings),
     )
     value = value_of_the_constant_state(trained(one, steps=6000))
     assert 2 < value < 4 if ends else value == pytest.approx(10, abs=0.2)
 
 
-@pytest.mark.parametrize("algorithm", ["a2c", "ppo"])
-@pytest.mark.parametrize("actions", ["discrete", "multi", "binary", "box"])
+@pytest.mark.parametrize(
+    ("algorithm", "actions"),
+    [*itertools.product(["a2c", "ppo"], ["discrete", "multi", "binary", "box"]), ("dqn", "discrete"), ("sac", "box")],
+)
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
-    settings = ["algorithm.learning_rate=0.005", *(["algorithm.clip=0.2"] if algorithm == "ppo" else [])]
+    settings = ["algorithm.learning_rate=0.005"]
+    settings += ["algorithm.clip=0.2", "algorithm.num_envs=8", "algorithm.batch_size=28"] * (algorithm == "ppo")
+    settings += ["algorithm.initial_temperature=0.05"] * (algorithm == "sac")
     one = small(algorithm, *toy_envs.overrides("Match", actions=actions), "total_steps=5000", *settings)
     trainer = trainer_for(one)
     assert greedy_score(trainer, one) < 0.75

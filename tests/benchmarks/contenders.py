@@ -13,11 +13,17 @@ import yaml
 
 from rlsweep.store.sweep import sweeps_in
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent.parent / ".venv-peers"
 CORES = sorted(os.sched_getaffinity(0))
 # These two hold some machines' OpenBLAS to the kernels of older CPUs.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+PEER_SCRIPTS = {
+    "rejax": ("run_rejax", ""),
+    "SB3": ("run_sb3", "stable_baselines3"),
+    "SBX": ("run_sb3", "sbx"),
+    "bare physics": ("run_physics", ""),
+}
 
 
 class Workload(NamedTuple):
@@ -59,7 +65,8 @@ def time_ours(workload, whole, *overrides):
         quiet = {"cwd": folder, "env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         # As on any day but the first, the kernels are compiled and the MLflow store exists.
         warm_up = "total_steps=300", "evaluation.episodes=1", "evaluation.times=1", "evaluation.max_episode_steps=2"
-        warm_up += ("algorithm.warm_up_steps=200",) * workload.experiment.startswith("dqn")
+        warm_up += ("algorithm.warm_up_steps=200",) * workload.experiment.startswith(("dqn", "sac"))
+        warm_up += ("algorithm.population=11", "algorithm.elite_episodes=1") * workload.experiment.endswith("ga")
         subprocess.run(command(workload, *warm_up, *overrides), check=True, **quiet)
         start = time.perf_counter()
         if not whole:
@@ -87,27 +94,31 @@ def _least_step(folder):
     return min((max((row["step"] for row in run.metrics()), default=0) for run in _runs(folder)), default=0)
 
 
-def time_peer(peer, workload, device="cpu", python=PEERS / "bin" / "python"):
+def time_peer(peer, workload):
     """The better of one process on all the cores and a process on each."""
     config = resolved_config(workload)
-    arrangements = [[CORES]] if workload.seeds == 1 else [[CORES], [[core] for core in CORES]]
-    if peer != "rejax" and len(arrangements) > 1:  # they train one seed at a time, so a process a core always wins
-        arrangements.pop(0)
-    timings = [_time_arrangement(peer, config, workload, cores, device, python) for cores in arrangements]
+    together, apart = [CORES], [[core] for core in CORES]
+    if peer == "bare physics":
+        arrangements = [apart]
+    elif workload.seeds == 1:
+        arrangements = [together]
+    else:  # SB3 and SBX train one seed at a time, so a process on each core always wins
+        arrangements = [together, apart] if peer == "rejax" else [apart]
+    timings = [_time_arrangement(peer, config, workload, cores) for cores in arrangements]
     return Timing(min(timing.seconds for timing in timings), max(timing.steps_per_second for timing in timings))
 
 
-def _time_arrangement(peer, config, workload, arrangement, device, python):
-    script, library = {"rejax": ("run_rejax", ""), "SB3": ("run_sb3", "stable_baselines3"), "SBX": ("run_sb3", "sbx")}[
-        peer
-    ]
+def _time_arrangement(peer, config, workload, arrangement):
+    script, library = PEER_SCRIPTS[peer]
     start, processes = time.perf_counter(), []
     for index, cores in enumerate(arrangement):
         seeds = list(range(workload.seeds))[index :: len(arrangement)]
         order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
-        arguments = [python, HERE / "peers" / f"{script}.py", json.dumps(order | {"device": device})]
+        arguments = [PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
-        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        processes.append(
+            subprocess.Popen(pinned, env=ENVIRONMENT, cwd=PEERS, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        )
     speed = 0
     for process in processes:
         output, errors = process.communicate()

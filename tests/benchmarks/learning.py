@@ -1,6 +1,6 @@
 """Checks that the presets learn, on seeds that they were not tuned on. Give words to run only the matching checks.
 
-The Atari checks take most of an hour, so they run only when a word asks for them.
+Those with a time limit take an hour or two in all, so they run only when a word asks for them.
 """
 
 import statistics
@@ -40,6 +40,10 @@ CHECKS = [
     Check("a2c", "pendulum", -200),
     Check("ppo", "pendulum", -200),
     Check("ppo", "lunar_lander", 200),
+    Check("sac", "pendulum", -200),
+    Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
+    Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60),
+    Check("ga", "half_cheetah", 4000, seeds=3, must_reach=2, minutes=30),
     Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30),
     Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),

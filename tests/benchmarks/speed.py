@@ -20,10 +20,13 @@ ROWS = [
     Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
     Row("PPO CartPole, one run", ONE_PPO_RUN, True, ("rejax",)),
     Row("PPO CartPole, one run", ONE_PPO_RUN, False, ("rejax", "SBX", "SB3")),
-    Row("DQN CartPole, 8 seeds", Workload("dqn_cartpole", 8, (5_000, 25_000)), False, ("rejax", "SBX", "SB3")),
-    Row("A2C Pong", Workload("a2c_pong", 1, (4_000, 44_000)), False, ("SB3",)),
-    Row("PPO Pong", Workload("ppo_pong", 1, (2_048, 22_528)), False, ("SB3",)),
-    Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 6_500)), False, ("SB3",)),
+    Row("DQN CartPole, 8 seeds", Workload("dqn_cartpole", 8, (2_560, 15_360)), False, ("rejax", "SBX", "SB3")),
+    Row("A2C Pong", Workload("a2c_pong", 1, (1_600, 21_600)), False, ("SB3",)),
+    Row("PPO Pong", Workload("ppo_pong", 1, (1_024, 11_264)), False, ("SB3",)),
+    Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500)), False, ("SB3",)),
+    Row("PPO HalfCheetah", Workload("ppo_half_cheetah", 1, (4_096, 24_576)), False, ("SBX", "SB3")),
+    Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 3_200)), False, ("SBX", "SB3")),
+    Row("GA HalfCheetah", Workload("cheetah_ga", 1, (2_300_000, 4_600_000)), False, ("bare physics",)),
 ]
 
 

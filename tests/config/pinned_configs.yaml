@@ -32,6 +32,20 @@ atari_dqn:
     memory: 64
     orthogonal: false
   total_steps: 10000000
+cheetah_ga:
+  algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: 10000, final_mutation: 0.005,
+    fitness_steps: 10000, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
+  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    memory: 64
+    orthogonal: false
+  total_steps: 100000000
 a2c_cartpole:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
@@ -114,6 +128,22 @@ ppo_cartpole:
     memory: 64
     orthogonal: true
   total_steps: 100000
+ppo_half_cheetah:
+  algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 64, clip: 0.2, clip_decay: constant, entropy_weight: 0.0,
+    epochs: 10, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.0003, learning_rate_decay: constant,
+    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 1,
+    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 2048, value_weight: 0.5}
+  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    memory: 64
+    orthogonal: true
+  total_steps: 1000000
 ppo_pong:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.1, clip_decay: linear, entropy_weight: 0.01,
     epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear,
@@ -131,3 +161,19 @@ ppo_pong:
     memory: 64
     orthogonal: true
   total_steps: 10000000
+sac_half_cheetah:
+  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, gamma: 0.99, initial_temperature: 1.0, learning_rate: 0.0003,
+    learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, num_envs: 1,
+    optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0, tau: 0.005,
+    updates: 1, warm_up_steps: 1000}
+  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: relu
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [256, 256]
+    kind: auto
+    memory: 64
+    orthogonal: false
+  total_steps: 1000000

@@ -41,8 +41,12 @@ REFUSALS = [
     (" ".join(toy_envs.overrides("TupleActions")), "Actions must be Discrete"),
     ("network=cnn", "Did you mean network=mlp?"),
     ("-m algorithm=ppo,dqn environment=pendulum", "On pendulum, dqn needs discrete actions"),
+    ("algorithm=sac", "On cartpole, sac needs continuous actions"),
+    (" ".join(["algorithm=sac", *toy_envs.overrides("Unbounded")]), "sac needs finite bounds"),
+    (" ".join(["algorithm=ga", *toy_envs.overrides("Unbounded", bound=3.4e38)]), "ga needs finite bounds"),
+    ("algorithm=ga algorithm.population=5", "algorithm.parents < algorithm.population"),
     ("algorithm=dqn network=lstm", "dqn has no memory"),
-    ("algorithm=dqn environment=pong algorithm.replay_size=1e9", "needs 7,072.0 GB of memory"),
+    ("algorithm=dqn environment=pong algorithm.replay_size=1e9", "needs 7,076.0 GB of memory"),
     ("environment=atari environment.game=SpaceInvaders", "Did you mean environment.game=space_invaders?"),
     ("environment=pong environment.game=breakout", "Did you mean environment=atari environment.game=breakout?"),
     ("seed=0,1", "Add -m"),
@@ -97,3 +101,10 @@ def test_every_preset_is_valid_and_survives_storage(preset):
     pair = f"algorithm={algorithm}", f"environment={environment}", *["environment.game=pong"] * (environment == "atari")
     assert job(*pair) != job(*pair, "preset=none")
     assert parse_job(as_config(job(*pair))) == job(*pair)
+
+
+def test_a_users_network_file_beats_the_preset(tmp_path):
+    (tmp_path / "network").mkdir()
+    (tmp_path / "network/mine.yaml").write_text("activation: tanh")
+    assert job("algorithm=dqn").network.activation == "relu"
+    assert job("algorithm=dqn", "network=mine", f"hydra.searchpath=['file://{tmp_path}']").network.activation == "tanh"

@@ -74,7 +74,9 @@ def test_replay_rebuilds_the_emulators_stacks_across_lives_and_games():
     happened = {(seen.tobytes(), action.item(), step.final_observation.tobytes()) for seen, action, step in steps}
     batch = replay.sample(3000, np.float32([0.9]), 1, Streams([0], "test"), Backend().tensor)
     parts = (part[0].numpy() for part in (batch.observation, batch.action, batch.next_observation))
-    assert {(seen.tobytes(), action, after.tobytes()) for seen, action, after in zip(*parts, strict=True)} <= happened
+    assert {
+        (seen.tobytes(), action.item(), after.tobytes()) for seen, action, after in zip(*parts, strict=True)
+    } <= happened
     assert replay.state["written"].item() == len(steps) + 3 * 4  # a frame a step, and a stack for each game begun
 
 

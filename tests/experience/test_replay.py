@@ -31,7 +31,7 @@ def play(history, size, steps, ending_rate, seed):
         endings = [random.choice(["life", "over", "limit"]) if random.random() < ending_rate else "" for _ in stacks]
         finals = [[*stack[1:], next(numbers)] for stack in stacks]
         for copy in range(2):
-            played[copy].append((stacks[copy], action[0, copy, 0], reward[0, copy], endings[copy], finals[copy]))
+            played[copy].append((stacks[copy], action[0, copy].tolist(), reward[0, copy], endings[copy], finals[copy]))
         stacks = [
             start() if ending in ("over", "limit") else final for ending, final in zip(endings, finals, strict=True)
         ]

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlsweep import envs, experience, nn
-from rlsweep.algorithms.descent import DescentSettings, optimiser_for
+from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
+from rlsweep.algorithms.off_policy import OffPolicySettings
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Fraction, Natural, PerRun, Positive
+from rlsweep.settings import Count, Fraction, PerRun, Positive
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
@@ -24,16 +25,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class DQNSettings(DescentSettings):
-    num_envs: Count
-    rollout_steps: Count
-    updates: Count
-    batch_size: Count
-    replay_size: Count
-    warm_up_steps: Natural
+class DQNSettings(OffPolicySettings):
     target_interval: Count
-    gamma: PerRun[Fraction]
-    n_step: Count
     huber_delta: PerRun[Positive]
     double_q: bool
     dueling: bool
@@ -41,7 +34,6 @@ class DQNSettings(DescentSettings):
     exploration_fraction: PerRun[Fraction]
     exploration_persistence: Fraction
     evaluation_epsilon: Fraction
-    normalise_observations: bool
     held_out_states: Count
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
@@ -51,16 +43,11 @@ class DQNSettings(DescentSettings):
             )
         if network.recurrent:
             raise UsageError(f"dqn has no memory, so it cannot use network={network.kind}. Did you mean algorithm=ppo?")
-        if self.warm_up_steps > total_steps:
-            raise UsageError(
-                f"dqn would never learn: algorithm.warm_up_steps={self.warm_up_steps} is above total_steps."
-            )
+        super().check(spaces, network, total_steps)
 
     def memory_needed(self, spaces: envs.Spaces) -> dict[str, int]:
-        return {
-            "replay_size": self.replay_size * (spaces.frame_bytes + 16),
-            "held_out_states": self.held_out_states * spaces.frame_bytes * spaces.history,
-        }
+        held_out = self.held_out_states * spaces.frame_bytes * spaces.history
+        return {**super().memory_needed(spaces), "held_out_states": held_out}
 
 
 def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
@@ -139,7 +126,7 @@ class DQN:
     def _learn_from(self, batch: experience.Transitions) -> dict[str, Tensor]:
         judge = self._target.values(batch.next_observation)
         chooser = self.policy.values(batch.next_observation) if self._group.settings.double_q else judge
-        q = self.policy(batch.observation).gather(2, batch.action.unsqueeze(2)).squeeze(2)
+        q = self.policy(batch.observation).gather(2, batch.action).squeeze(2)
         loss = huber(q - q_target(batch.reward, batch.discount, chooser, judge), self._huber_delta)
         return {"loss": loss, "q": q, "gradient_norm": self._optimiser.minimise(loss)}
 

@@ -58,8 +58,9 @@ class Outcome(NamedTuple):
     """Agent steps that each run has taken in all."""
     episodes: np.ndarray
     """Those that finished in this piece of work, as `envs.EPISODE` records."""
-    metrics: Mapping[str, Tensor]
-    """Each [runs, ...]; a run's mean is logged. A run with a value that is not finite has diverged."""
+    metrics: Mapping[str, Tensor | np.ndarray]
+    """Each [runs, ...]; a run's mean is logged, under train/ unless the name has a prefix of its own.
+    A run with a value that is not finite has diverged."""
     faults: Mapping[int, BaseException]
     """Runs whose environment has failed."""
     diagnose: Callable[[], Mapping[str, np.ndarray]] = dict
@@ -70,7 +71,8 @@ class Trainer(Protocol):
     """Built from a `Group`. Its class names its settings dataclass as `Settings`.
 
     The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError, and
-    `memory_needed(spaces)`, the bytes that each large setting costs a run.
+    `memory_needed(spaces)`, the bytes that each large setting costs a run. With `spreads_over_cores` set, runs are
+    not batched, and each may start as many processes as its backend has threads.
     """
 
     @property

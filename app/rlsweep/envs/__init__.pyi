@@ -5,4 +5,5 @@ from .gymnasium_adapter import Gymnasium as Gymnasium
 from .interface import Environment as Environment
 from .interface import Envs as Envs
 from .interface import Step as Step
+from .locomotion import Locomotion as Locomotion
 from .spaces import Spaces as Spaces

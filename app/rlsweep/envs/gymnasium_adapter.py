@@ -3,6 +3,7 @@
 Gymnasium's vector environments fail as a whole and cannot skip a copy, so this steps the copies itself.
 """
 
+import importlib
 import math
 from contextlib import closing
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class Gymnasium:
     def make_one(self) -> gymnasium.Env[Any, Any]:
         # References to environment variables are resolved only here, so that their values are never stored.
         kwargs: Any = OmegaConf.to_container(OmegaConf.create(self.kwargs), resolve=True)
+        if ".mujoco" in str(getattr(gymnasium.registry.get(self.id), "entry_point", "")):
+            importlib.import_module("rlsweep.envs.mujoco_warnings").keep_out_of_files()
         return gymnasium.make(self.id, **{"disable_env_checker": True, **kwargs})
 
     def spaces(self) -> Spaces:

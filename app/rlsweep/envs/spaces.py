@@ -54,6 +54,19 @@ class Spaces:
             raise UsageError(f"Actions must be Discrete, MultiDiscrete, MultiBinary or a Box of floats, not {space}.")
         self.action_size = len(self.choices) or spaces.flatdim(space)
 
+    def require_bounded_actions(self, algorithm: str) -> None:
+        """For policies that squash their output into the bounds. The largest float32 is no bound."""
+        if self.action_kind == "continuous" and not np.abs([self.low, self.high]).max() < 1e30:
+            raise UsageError(
+                f"{algorithm} needs finite bounds on the actions, not {self.action_space}. Did you mean ppo?"
+            )
+
+    def random_actions(self, uniform: np.ndarray) -> np.ndarray:
+        """From draws in (0, 1) of shape [..., action_size]."""
+        if self.action_kind == "continuous":
+            return (self.low + (self.high - self.low) * uniform).astype(np.float32)
+        return (uniform * self.choices).astype(np.int64)
+
     def encode_observation(self, observation: Any) -> np.ndarray:
         if self.pixels:
             image = np.asarray(observation)

@@ -1,7 +1,12 @@
+from .arena import NO_SEED as NO_SEED
+from .arena import Brood as Brood
+from .arena import World as World
+from .arenas import Arenas as Arenas
 from .collector import Collector as Collector
 from .collector import LocalCollector as LocalCollector
 from .explorer import Explorer as Explorer
 from .explorer import random_states as random_states
+from .lineage import Lineage as Lineage
 from .minibatches import minibatches as minibatches
 from .moving_average import MovingAverage as MovingAverage
 from .replay import Transitions as Transitions

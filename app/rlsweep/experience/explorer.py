@@ -1,10 +1,10 @@
-"""Playing a Q-network to fill a replay."""
+"""Playing a policy to fill a replay."""
 
 import numpy as np
 
 from rlsweep.envs import Envs, Spaces
 from rlsweep.experience.replay import Replay
-from rlsweep.nn import Backend, QNetwork
+from rlsweep.nn import Backend, QNetwork, SoftActor
 from rlsweep.state import REPLAY, State, combine
 from rlsweep.streams import Streams
 
@@ -29,7 +29,7 @@ class Explorer:
         replay = {REPLAY: self.replay if self._saves_replay else None}
         return {"action": self._action, **combine(envs=self.envs, streams=self._streams, **replay)}
 
-    def play(self, policy: QNetwork, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
+    def play(self, policy: QNetwork | SoftActor, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
         """`steps` steps of each copy. Returns the episodes that finished."""
         if not self._has_played:  # after a restart, a saved replay may end in another episode
             self.replay.begin(self.envs.observation)

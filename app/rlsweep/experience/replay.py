@@ -18,7 +18,7 @@ from rlsweep.nn import Backend
 from rlsweep.state import State
 from rlsweep.streams import Streams, next_uniform
 
-_NO_ACTION = -1
+_REWARD, _TERMINATED, _TRUNCATED, _HAS_ACTION = range(4)
 
 
 class Transitions(NamedTuple):
@@ -32,17 +32,19 @@ class Transitions(NamedTuple):
 
 
 @helper
-def _push(frames: np.ndarray, actions: np.ndarray, written: np.ndarray, at: tuple[int, int], frame: np.ndarray) -> None:
+def _push(
+    frames: np.ndarray, outcomes: np.ndarray, written: np.ndarray, at: tuple[int, int], frame: np.ndarray
+) -> None:
     slot = written[at] % frames.shape[2]
     for byte in range(len(frame)):  # far quicker than numba's slice assignment
         frames[at[0], at[1], slot, byte] = frame[byte]
-    actions[at][slot] = _NO_ACTION
+    outcomes[at][slot, _HAS_ACTION] = False
     written[at] += 1
 
 
 @kernel
 def _begin(
-    frames: np.ndarray, actions: np.ndarray, written: np.ndarray, observation: np.ndarray, where: np.ndarray
+    frames: np.ndarray, outcomes: np.ndarray, written: np.ndarray, observation: np.ndarray, where: np.ndarray
 ) -> None:
     """Make each observation the newest in its ring. After a lost life, the game goes on and it already is."""
     history, slots = observation.shape[2], frames.shape[2]
@@ -52,7 +54,7 @@ def _begin(
             for age in range(history):
                 present = present and (frames[at][(written[at] - history + age) % slots] == observation[at][age]).all()
             for age in range(0 if present else history):
-                _push(frames, actions, written, at, observation[at][age])
+                _push(frames, outcomes, written, at, observation[at][age])
 
 
 @kernel
@@ -69,9 +71,12 @@ def _add(
 ) -> None:
     for at in np.ndindex(written.shape):
         slot = (written[at] - 1) % frames.shape[2]
-        actions[at][slot] = action[at][0]
-        outcomes[at][slot, 0], outcomes[at][slot, 1], outcomes[at][slot, 2] = reward[at], terminated[at], truncated[at]
-        _push(frames, actions, written, at, final[at][-1])
+        for index in range(action.shape[2]):
+            actions[at][slot, index] = action[at][index]
+        outcome = outcomes[at][slot]
+        outcome[_REWARD], outcome[_TERMINATED], outcome[_TRUNCATED] = reward[at], terminated[at], truncated[at]
+        outcome[_HAS_ACTION] = True
+        _push(frames, outcomes, written, at, final[at][-1])
 
 
 @kernel
@@ -96,17 +101,19 @@ def _sample(
             while True:  # every slot that has an action, and whose history is not yet overwritten, is equally likely
                 env, age = int(next_uniform(positions, run) * copies), int(next_uniform(positions, run) * span)
                 first = (written[run, env] - 1 - age) % slots
-                if age + history <= min(written[run, env], slots) and actions[run, env, first] != _NO_ACTION:
+                if age + history <= min(written[run, env], slots) and outcomes[run, env, first, _HAS_ACTION]:
                     break
             last, total, weight = first, 0.0, 1.0
             for _ in range(n_step):
-                terminated, truncated = outcomes[run, env, last, 1], outcomes[run, env, last, 2]
-                total += weight * outcomes[run, env, last, 0]
+                terminated, truncated = outcomes[run, env, last, _TERMINATED], outcomes[run, env, last, _TRUNCATED]
+                total += weight * outcomes[run, env, last, _REWARD]
                 weight *= 0.0 if terminated else gamma[run]
                 last = last + 1 if last + 1 < slots else 0
-                if terminated or truncated or actions[run, env, last] == _NO_ACTION:
+                if terminated or truncated or not outcomes[run, env, last, _HAS_ACTION]:
                     break
-            action[run, row], reward[run, row], discount[run, row] = actions[run, env, first], total, weight
+            reward[run, row], discount[run, row] = total, weight
+            for index in range(action.shape[2]):
+                action[run, row, index] = actions[run, env, first, index]
             for index in range(history):
                 back = history - 1 - index  # a negative slot counts from the ring's end
                 for byte in range(frame_bytes):
@@ -123,8 +130,8 @@ class Replay:
         # However short the episodes, a ring must hold one whole transition and the start of the next episode.
         slots = max(math.ceil(size / copies), 2 * spaces.history + 2)
         self._frames = np.zeros((runs, copies, slots, spaces.frame_bytes), np.uint8)
-        self._actions = np.full((runs, copies, slots), _NO_ACTION, np.int32)
-        self._outcomes = np.zeros((runs, copies, slots, 3), np.float32)
+        self._actions = np.zeros((runs, copies, slots, spaces.action_size), np.float32)  # exact for choices too
+        self._outcomes = np.zeros((runs, copies, slots, 4), np.float32)
         self._written = np.zeros((runs, copies), np.int64)
         self._steps = np.zeros(runs, np.int64)
         self.begin(observation)
@@ -145,11 +152,12 @@ class Replay:
     def begin(self, observation: np.ndarray, where: np.ndarray | None = None) -> None:
         """Say what the next actions will leave from, if it may not be what the last ones led to."""
         where = np.ones(self._shape, bool) if where is None else where
-        _begin(self._frames, self._actions, self._written, self._as_frames(observation), where)
+        _begin(self._frames, self._outcomes, self._written, self._as_frames(observation), where)
 
     def add(self, action: np.ndarray, step: Step, observation: np.ndarray) -> None:
         """One step of every copy, and what the envs show now."""
         rings = self._frames, self._actions, self._outcomes, self._written
+        action = action.astype(np.float32)
         _add(*rings, action, step.reward, step.terminated, step.truncated, self._as_frames(step.final_observation))
         self.begin(observation, step.terminated | step.truncated)
         self._steps += self._shape[1]
@@ -161,8 +169,13 @@ class Replay:
         spaces, shape = self._spaces, (self._shape[0], batch)
         observations = np.empty((2, *shape, *spaces.observation_shape), spaces.observation_dtype)
         as_frames = observations.view(np.uint8).reshape(2, *shape, spaces.history, -1)
-        action, reward, discount = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, np.float32)
+        action, reward, discount = (
+            np.empty((*shape, spaces.action_size), np.float32),
+            np.empty(shape, np.float32),
+            np.empty(shape, np.float32),
+        )
         rings = self._frames, self._actions, self._outcomes, self._written
         _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
+        action = action.astype(np.int64) if spaces.choices else action
         tensors = self._backend.tensor(action), self._backend.tensor(reward), self._backend.tensor(discount)
         return Transitions(prepare(observations[0]), prepare(observations[1]), *tensors)

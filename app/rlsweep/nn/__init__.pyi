@@ -3,7 +3,10 @@ from .actor_critic import Decisions as Decisions
 from .backend import Backend as Backend
 from .optimiser import Optimiser as Optimiser
 from .policy import Policy as Policy
+from .population import Population as Population
 from .q_network import QNetwork as QNetwork
 from .schedule import Schedule as Schedule
 from .settings import Network as Network
 from .settings import OptimiserName as OptimiserName
+from .soft_actor import SoftActor as SoftActor
+from .soft_actor import TwinCritics as TwinCritics

@@ -13,7 +13,6 @@ from rlsweep.nn.kernels import dense, products
 ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
 _KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
 _LARGEST_KERNEL_LAYER = 2**20 + 2**11  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
-_NOT_NEEDED = np.empty((0, 0, 0), np.float32)
 
 
 class Dense(torch.nn.Module):
@@ -33,17 +32,16 @@ class Dense(torch.nn.Module):
             bf16 = wide and backend.take_bf16()
             self._kernel_arguments = self.weights.detach().numpy(), sizes, _KERNEL_ACTIVATIONS[activation], bf16
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
+        """If `frozen`, no gradient is worked out for the weights."""
         if not self._kernel_arguments:
-            return self._plain_forward(x)
+            return self._plain_forward(x, self.weights.detach() if frozen else self.weights)
         if torch.is_grad_enabled():
-            return _DenseKernel.apply(x, self.weights, self)
+            return _DenseKernel.apply(x, None if frozen else self.weights, self)
         return self._kernel_forward(x.contiguous().numpy(), keep_hidden=False)[0]
 
-    def _plain_forward(self, x: Tensor) -> Tensor:
-        parts = self.weights.split(
-            [size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1
-        )
+    def _plain_forward(self, x: Tensor, weights: Tensor) -> Tensor:
+        parts = weights.split([size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1)
         for index, (weight, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
             x = self._activation(x) if index else x
             x = torch.baddbmm(bias.unsqueeze(1), x, weight.unflatten(1, (x.shape[2], -1)))
@@ -58,14 +56,22 @@ class Dense(torch.nn.Module):
 
 class _DenseKernel(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, weights: Tensor, stack: Dense) -> Tensor:
+    def forward(context: Any, x: Tensor, weights: Tensor | None, stack: Dense) -> Tensor:
         context.stack, context.x = stack, x.contiguous().numpy()
         out, context.hidden = stack._kernel_forward(context.x, keep_hidden=True)
         return out
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        x, arguments, wants_x = context.x, context.stack._kernel_arguments, context.needs_input_grad[0]
-        by_weights, by_x = np.empty_like(arguments[0]), np.empty_like(x) if wants_x else _NOT_NEEDED
-        dense.backward(*(x, *arguments, context.hidden, gradient.contiguous().numpy(), by_weights, by_x))
-        return torch.from_numpy(by_x) if wants_x else None, torch.from_numpy(by_weights), None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        weights, sizes, activation, bf16 = context.stack._kernel_arguments
+        x, (wants_x, wants_weights, _) = context.x, context.needs_input_grad
+        by_x = np.empty_like(x if wants_x else x[:0])
+        by_weights = np.empty_like(weights if wants_weights else weights[:0])
+        dense.backward(
+            x, weights, sizes, activation, bf16, context.hidden, gradient.contiguous().numpy(), by_weights, by_x
+        )
+        return (
+            torch.from_numpy(by_x) if wants_x else None,
+            torch.from_numpy(by_weights) if wants_weights else None,
+            None,
+        )

@@ -103,16 +103,19 @@ class Optimiser:
         squared_norm = np.zeros(len(updates), np.float32)
         for gradient in flat:
             kernels.add_squares(gradient, squared_norm)
-        shared = squared_norm, max_norm, learning_rate, updates, rule
+
+        def step(arrays: tuple[np.ndarray, ...]) -> None:
+            weights, gradient, means, squares = arrays
+            kernels.step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule)
+
         for gradient, (weights, means, squares) in zip(flat, self._arrays, strict=True):
             arrays = weights, gradient, means, squares
             if self._helpers and len(weights) == 1 and weights.size >= _WORTH_SHARING:
                 own, *others = zip(*(np.array_split(array, self._threads, axis=1) for array in arrays), strict=True)
-                shares = [self._helpers.submit(kernels.step, *part, *shared) for part in others]
-                kernels.step(*own, *shared)
-                for share in shares:
-                    share.result()
+                shares = self._helpers.map(step, others)
+                step(own)
+                list(shares)  # waits for them
             else:
-                kernels.step(*arrays, *shared)
+                step(arrays)
         torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
         return torch.from_numpy(np.sqrt(squared_norm))

@@ -35,3 +35,7 @@ class Network:
                 f"network={self.kind} needs uint8 images of at least 36x36 pixels, but the observations have shape "
                 f"{spaces.observation_space.shape}. Did you mean network={'lstm' if self.recurrent else 'mlp'}?"
             )
+
+    def require_dense(self, algorithm: str, spaces: envs.Spaces) -> None:
+        if self.recurrent or spaces.pixels:
+            raise UsageError(f"{algorithm} takes neither images nor a network with memory. Did you mean algorithm=ppo?")

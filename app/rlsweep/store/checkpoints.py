@@ -34,4 +34,6 @@ def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
             f"The checkpoint does not fit this agent: only one of them has {', '.join(sorted(different))}."
         )
     for name, value in state.items():
+        if 0 in value.shape and isinstance(value, torch.Tensor):
+            value.resize_(len(value), *rows[name].shape)  # a record that grows, and is empty in a new trainer
         torch.as_tensor(value)[run] = rows[name]

@@ -47,6 +47,8 @@ class Machine:
 
     def largest_group(self, job: Job) -> int:
         """Beyond these sizes batching gains nothing. One convolutional network keeps a core busy by itself."""
+        if job.spreads_over_cores:
+            return 1
         useful = (16 if job.convolutional else 1024) if self.gpus else (1 if job.convolutional else 32)
         return max(1, min(useful, self.memory // (self.gpus or self.cores) // max(1, memory_of(job))))
 
@@ -75,6 +77,4 @@ def _memory() -> int:
 
 @functools.cache
 def _gpus() -> int:
-    counter = processes.Worker("rlsweep.training.worker:count_gpus")
-    processes.wait([counter], None)
-    return next(counter.messages(), 0)
+    return processes.Worker("rlsweep.training.worker:count_gpus").receive() or 0

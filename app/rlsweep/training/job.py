@@ -61,6 +61,10 @@ class Job(TopLevel):
         return self.network.convolutional(self.spaces)
 
     @property
+    def spreads_over_cores(self) -> bool:
+        return getattr(self.algorithm, "spreads_over_cores", False)
+
+    @property
     def spaces(self) -> envs.Spaces:
         """Looked up once for each environment, as that may mean starting one."""
         if repr(self.environment) not in _spaces:

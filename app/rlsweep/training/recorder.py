@@ -71,7 +71,9 @@ class Recorder:
         episodes = self._unlogged_episodes()
         self._unlogged.clear()
         metrics = {**outcome.metrics, **outcome.diagnose()}
-        columns = {f"train/{name}": _per_run(values).mean(1) for name, values in metrics.items()}
+        columns = {
+            name if "/" in name else f"train/{name}": _per_run(values).mean(1) for name, values in metrics.items()
+        }
         if scores:
             columns |= {EVAL_RETURN: scores.score.mean(1), "eval/episode_length": scores.length.mean(1)}
             columns |= {EVAL_CAPPED: scores.capped.sum(1)}

@@ -62,7 +62,7 @@ def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0) ->
 
 
 def _backend(job: Job, placement: Placement) -> Backend:
-    torch.set_num_threads(placement.threads)
+    torch.set_num_threads(placement.threads if job.convolutional else 1)
     torch.set_flush_denormal(True)  # an idle weight's moments decay into that range, where some CPUs crawl
     if placement.device == "cpu":
         has_bf16 = torch.cpu._is_avx512_bf16_supported()

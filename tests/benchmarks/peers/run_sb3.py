@@ -31,7 +31,9 @@ class Stopwatch(BaseCallback):
 
 def make_env(environment, copies, seed):
     if "game" not in environment:
-        return make_vec_env({"cartpole": "CartPole-v1"}[environment["name"]], copies, seed)
+        return make_vec_env(
+            {"cartpole": "CartPole-v1", "half_cheetah": "HalfCheetah-v5"}[environment["name"]], copies, seed
+        )
     importlib.import_module("ale_py")
     return VecFrameStack(make_atari_env(f"{environment['game'].title()}NoFrameskip-v4", copies, seed), 4)
 
@@ -43,15 +45,21 @@ def keywords(name, settings, library):
         return (lambda remaining: remaining * settings[key]) if decays else settings[key]
 
     shared = {"learning_rate": scheduled("learning_rate"), "gamma": settings["gamma"]}
-    if name == "DQN":
-        return shared | {
+    if name in ("DQN", "SAC"):
+        shared |= {
             "buffer_size": settings["replay_size"],
             "learning_starts": settings["warm_up_steps"],
             "batch_size": settings["batch_size"],
             "train_freq": settings["rollout_steps"],
             "gradient_steps": settings["updates"],
+        }
+    if name == "SAC":
+        return shared | {"tau": settings["tau"]}
+    if name == "DQN":
+        return shared | {
             "target_update_interval": settings["target_interval"],
             "exploration_final_eps": settings["final_epsilon"],
+            "exploration_fraction": settings["exploration_fraction"],
         }
     shared |= {
         "n_steps": settings["rollout_steps"],
@@ -69,7 +77,7 @@ def keywords(name, settings, library):
     return shared
 
 
-def main(library, config, seeds, cores, window, device):
+def main(library, config, seeds, cores, window):
     torch.set_num_threads(cores)
     settings, pixels = config["algorithm"], "game" in config["environment"]
     name = settings["_target_"].rpartition(".")[2]
@@ -77,11 +85,9 @@ def main(library, config, seeds, cores, window, device):
     policy = {} if pixels else {"net_arch": config["network"]["hidden"]}
     if settings["optimiser"] == "rmsprop_tf":
         policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
-    if name == "DQN":
-        arguments["exploration_fraction"] = settings["exploration_fraction"]
     env = make_env(config["environment"], settings["num_envs"], seeds[0])
     algorithm = getattr(importlib.import_module(library), name)
-    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, policy_kwargs=policy, device=device, **arguments)
+    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, policy_kwargs=policy, device="cpu", **arguments)
     stopwatch = Stopwatch(*window)
     model.learn(config["total_steps"], stopwatch)
     print(json.dumps({"steps_per_second": stopwatch.speed}))

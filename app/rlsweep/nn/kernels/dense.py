@@ -115,7 +115,7 @@ def backward(
     weights_gradient: np.ndarray,
     x_gradient: np.ndarray,
 ) -> None:
-    """Fill weights_gradient, and x_gradient unless it is empty."""
+    """Fill weights_gradient and x_gradient, unless they are empty."""
     runs, batch, _ = x.shape
     hidden_at = len(hidden)
     for run in range(runs - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
@@ -126,7 +126,9 @@ def backward(
             weights_at -= (inputs + 1) * outputs
             hidden_at -= batch * inputs if index else 0
             features = _matrix(hidden, hidden_at, batch, inputs) if index else x[run]
-            _layer_gradient(features, gradient, paired, _matrix(weights_gradient[run], weights_at, inputs + 1, outputs))
+            if weights_gradient.size:
+                out = _matrix(weights_gradient[run], weights_at, inputs + 1, outputs)
+                _layer_gradient(features, gradient, paired, out)
             if index or x_gradient.size:
                 layer = _matrix(weights[run], weights_at, inputs, outputs)
                 a, b = (_paired_columns(gradient), _paired_columns(layer)) if paired else (gradient, layer)

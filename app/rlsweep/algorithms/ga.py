@@ -1,0 +1,144 @@
+"""A genetic algorithm on chains of seeds (Such et al. 2017): truncation selection, Gaussian mutation and one elite.
+
+A genome's first seed gives starting weights, and each later one adds a mutation. All genomes of a generation play from
+the same start, so that luck does not pick the parents. The elite is chosen anew each generation, on fresh episodes.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from rlsweep import envs, experience, nn
+from rlsweep.algorithms.interface import Group, Outcome
+from rlsweep.errors import UsageError
+from rlsweep.settings import Count, Natural, Positive
+from rlsweep.state import State, combine
+
+
+@dataclass(frozen=True)
+class GASettings:
+    population: Count
+    parents: Count
+    mutation: Positive
+    final_mutation: Positive
+    fitness_steps: Count
+    elite_candidates: Count
+    elite_episodes: Count
+    elite_steps: Count
+    normalising_steps: Natural
+
+    spreads_over_cores: ClassVar[bool] = True
+
+    def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
+        if not self.elite_candidates <= self.parents < self.population:
+            raise UsageError("ga needs algorithm.elite_candidates <= algorithm.parents < algorithm.population.")
+        spaces.require_bounded_actions("ga")
+        network.require_dense("ga", spaces)
+
+
+def mutation_at(fraction_done: float, initial: float, final: float) -> float:
+    """Falls by the same factor in each equal stretch of training."""
+    return initial * (final / initial) ** fraction_done
+
+
+class GA:
+    Settings = GASettings
+
+    def __init__(self, group: Group[GASettings]) -> None:
+        self._settings, self._total_steps = group.settings, group.total_steps
+        seed, normalising_steps = group.seeds[0], group.settings.normalising_steps
+        world = experience.World(group.environment, group.network, seed, normalising_steps, group.backend.kernels)
+        self._arenas = experience.Arenas(world, group.backend.threads)
+        self._streams = group.streams("evolution")
+        self._steps = np.zeros(1, np.int64)
+        self.lineage = experience.Lineage(group.settings.parents)
+        self._promoted = 0  # generations of the lineage that the arenas have seen
+        self.policy = self._arenas.own.population(self._arenas.own.weights_of(self._breed().take(np.arange(1))))
+
+    def _seeds(self, count: int) -> np.ndarray:
+        return self._streams.integers(2**52, count)[0]
+
+    def _breed(self) -> experience.Brood:
+        """Mutants of parents chosen at random. The first is the elite, which is the first parent, unchanged."""
+        settings = self._settings
+        parent, seed = (
+            self._streams.integers(settings.parents, settings.population)[0],
+            self._seeds(settings.population),
+        )
+        if len(self.lineage):
+            parent[0], seed[0] = 0, experience.NO_SEED
+        scale = mutation_at(self._steps[0] / self._total_steps, settings.mutation, settings.final_mutation)
+        return experience.Brood(parent, seed, scale)
+
+    def _promote_new_parents(self) -> None:
+        """One generation's, or after a restart all of them."""
+        for parents in self.lineage.since(self._promoted):
+            self._arenas.promote(parents)
+        self._promoted = len(self.lineage)
+
+    def step(self) -> Outcome:
+        settings, started = self._settings, time.perf_counter()
+        self._promote_new_parents()
+        brood = self._breed()
+        trials = self._arenas.play(brood, self._seeds(1).repeat(settings.population), settings.fitness_steps)
+        ranking = np.argsort(-trials[:, 0], kind="stable")
+
+        # The old elite defends its place against the fittest of the others.
+        candidates = (
+            _first(0, ranking)[: settings.elite_candidates]
+            if len(self.lineage)
+            else ranking[: settings.elite_candidates]
+        )
+        fresh = np.tile(self._seeds(settings.elite_episodes), len(candidates))
+        retests = self._arenas.play(brood.take(candidates.repeat(settings.elite_episodes)), fresh, settings.elite_steps)
+        scores = retests[:, 0].reshape(len(candidates), -1).mean(1)
+        parents = _first(candidates[scores.argmax()], ranking)[: settings.parents]
+
+        self.lineage.add(brood.take(parents))
+        self._promote_new_parents()
+        self.policy.weights[:] = self._arenas.own.weights_of(
+            experience.Brood(np.array([0]), np.array([experience.NO_SEED]), 0)
+        )
+        steps = int(trials[:, 1].sum() + retests[:, 1].sum())
+        self._steps += steps
+
+        fitness = trials[parents, 0]
+        metrics = {
+            "parents_mean": fitness.mean(),
+            "parents_max": fitness.max(),
+            "parents_std": fitness.std(),
+            "elite_return": scores.max(),
+            "mutation": brood.scale,
+            "generation": len(self.lineage),
+            "generation_steps": steps,
+            "time/generation_seconds": time.perf_counter() - started,
+        }
+        return Outcome(
+            int(self._steps[0]),
+            self._whole_episodes(retests),
+            {name: np.array([value]) for name, value in metrics.items()},
+            {},
+        )
+
+    def _whole_episodes(self, played: np.ndarray) -> np.ndarray:
+        """The re-tests stand for training episodes, as fitness trials may be cut short."""
+        whole = played[played[:, 2] == 1]
+        episodes = np.zeros(len(whole), envs.EPISODE)
+        episodes["step"], episodes["score"], episodes["length"] = self._steps[0], whole[:, 0], whole[:, 1]
+        episodes["truncated"] = whole[:, 3]
+        return episodes
+
+    @property
+    def state(self) -> State:
+        return {"steps": self._steps, **combine(policy=self.policy, lineage=self.lineage, streams=self._streams)}
+
+    def close(self) -> None:
+        self._arenas.close()
+
+
+def _first(chosen: int, ranking: np.ndarray) -> np.ndarray:
+    return np.concatenate([[chosen], ranking[ranking != chosen]])

@@ -1,0 +1,104 @@
+"""SAC's networks: a Gaussian policy squashed into the action bounds, and twin critics."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlsweep.envs import Spaces
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.bounds import to_bounds
+from rlsweep.nn.dense import Dense
+from rlsweep.nn.initial_weights import initial_stack
+from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.settings import Network
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams
+
+_LOG_STD_RANGE = -20, 2
+
+
+class SoftActor(torch.nn.Module):
+    """Its temperature is a weight too, so that one optimiser step serves both."""
+
+    def __init__(
+        self, network: Network, spaces: Spaces, normalise: bool, temperature: Tensor, streams: Streams, backend: Backend
+    ) -> None:
+        super().__init__()
+        self._spaces, self._backend = spaces, backend
+        sizes = [*spaces.observation_shape, *network.hidden, 2 * spaces.action_size]
+        self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
+        self.log_temperature = torch.nn.Parameter(temperature.log())
+        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
+        self._centre = backend.tensor((spaces.high + spaces.low) / 2)
+        self._reach = backend.tensor(np.maximum((spaces.high - spaces.low) / 2, 1e-30))
+        self._choose = backend.accelerate(lambda inputs, noise: self._draw(inputs, noise)[0].tanh())
+
+    @property
+    def state(self) -> State:
+        return {**self.state_dict(), **combine(normaliser=self.prepare)}
+
+    def _draw(self, inputs: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor]:
+        mean, log_std = self.dense.forward(inputs).chunk(2, 2)
+        log_std = log_std.clamp(*_LOG_STD_RANGE)
+        return mean if noise is None else mean.addcmul(log_std.exp(), noise), log_std
+
+    def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """An action in [-1, 1] and its log-density (Haarnoja et al. 2018, eq. 21), differentiable for a fixed noise."""
+        drawn, log_std = self._draw(inputs, noise)
+        log_slope = 2 * (math.log(2) - drawn + functional.logsigmoid(2 * drawn))  # of tanh, without its underflow
+        return drawn.tanh(), (-0.5 * noise * noise - 0.5 * math.log(2 * math.pi) - log_std - log_slope).sum(2)
+
+    @torch.no_grad()
+    def sample_without_gradient(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        return self.sample(inputs, noise)
+
+    def to_unit(self, action: Tensor) -> Tensor:
+        """From the environment's bounds to [-1, 1]."""
+        return (action - self._centre) / self._reach
+
+    def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
+        """Uniform actions at an epsilon of 1, and otherwise the policy's own samples."""
+        if np.all(epsilon == 1):
+            return self._spaces.random_actions(streams.uniform(observation.shape[1], self._spaces.action_size))
+        return self.act(observation, None, streams)[0]
+
+    def blank_memory(self, copies: int) -> None:
+        return None
+
+    @torch.no_grad()
+    def act(
+        self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
+    ) -> tuple[np.ndarray, None]:
+        noise = (
+            self._backend.tensor(streams.normal(observation.shape[1], self._spaces.action_size)) if streams else None
+        )
+        return to_bounds(self._backend.array(self._choose(self.prepare(observation), noise)), self._spaces), None
+
+
+class TwinCritics(torch.nn.Module):
+    def __init__(self, network: Network, spaces: Spaces, streams: Streams, backend: Backend) -> None:
+        super().__init__()
+        sizes = [spaces.observation_shape[0] + spaces.action_size, *network.hidden, 1]
+        stacks = (initial_stack(streams, sizes, network.orthogonal, 1.0) for _ in range(2))
+        self.first, self.second = (Dense(stack, network.activation, backend) for stack in stacks)
+
+    @property
+    def state(self) -> State:
+        return self.state_dict()
+
+    def forward(self, inputs: Tensor, action: Tensor, frozen: bool = False) -> tuple[Tensor, Tensor]:
+        """Two estimates, each [runs, batch]. If `frozen`, gradients reach the action but not the weights."""
+        both = torch.cat([inputs, action], 2)
+        return self.first.forward(both, frozen).squeeze(2), self.second.forward(both, frozen).squeeze(2)
+
+    @torch.no_grad()
+    def lower_value(self, inputs: Tensor, action: Tensor) -> Tensor:
+        return torch.minimum(*self.forward(inputs, action))
+
+    @torch.no_grad()
+    def move_towards(self, other: "TwinCritics", share: Tensor) -> None:
+        for own, others in (self.first, other.first), (self.second, other.second):
+            own.weights.lerp_(others.weights, share)

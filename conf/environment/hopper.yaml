@@ -1,0 +1,3 @@
+# Gymnasium's Hopper-v5, stepped in batches. Needs the mujoco extra.
+_target_: rlsweep.envs.Locomotion
+name: hopper

@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - override /algorithm: ppo
+  - override /environment: half_cheetah
+  - override /preset: none
+
+total_steps: 1_000_000
+algorithm:
+  num_envs: 1
+  rollout_steps: 2048
+  batch_size: 64
+  normalise_observations: false
+  normalise_rewards: false
