@@ -8,7 +8,6 @@ import pytest
 import commands
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
-from rlsweep.experience import NO_SEED, Brood
 from rlsweep.nn.population import founders, mutated
 from rlsweep.store import checkpoints
 
@@ -33,7 +32,7 @@ def evolved(one, generations):
 def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored():
     one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10")
     trainer, _ = evolved(one, 12)
-    scored = trainer._arenas.own.weights_of(Brood(np.arange(4), np.full(4, NO_SEED), 0))
+    scored = trainer._arenas.own.parents
     for parent in range(4):
         (first, _), *mutations = trainer.lineage.genome(parent)
         weights = founders([first], one.network, one.spaces)

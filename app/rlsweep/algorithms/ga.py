@@ -65,10 +65,8 @@ class GA:
     def _breed(self) -> experience.Brood:
         """Mutants of parents chosen at random. The first is the elite, which is the first parent, unchanged."""
         settings = self._settings
-        parent, seed = (
-            self._streams.integers(settings.parents, settings.population)[0],
-            self._seeds(settings.population),
-        )
+        parent = self._streams.integers(settings.parents, settings.population)[0]
+        seed = self._seeds(settings.population)
         if len(self.lineage):
             parent[0], seed[0] = 0, experience.NO_SEED
         scale = mutation_at(self._steps[0] / self._total_steps, settings.mutation, settings.final_mutation)
@@ -85,29 +83,23 @@ class GA:
         self._promote_new_parents()
         brood = self._breed()
         trials = self._arenas.play(brood, self._seeds(1).repeat(settings.population), settings.fitness_steps)
-        ranking = np.argsort(-trials[:, 0], kind="stable")
+        ranking = np.argsort(-trials["score"], kind="stable")
 
         # The old elite defends its place against the fittest of the others.
-        candidates = (
-            _first(0, ranking)[: settings.elite_candidates]
-            if len(self.lineage)
-            else ranking[: settings.elite_candidates]
-        )
+        candidates = (_first(0, ranking) if len(self.lineage) else ranking)[: settings.elite_candidates]
         fresh = np.tile(self._seeds(settings.elite_episodes), len(candidates))
         retests = self._arenas.play(brood.take(candidates.repeat(settings.elite_episodes)), fresh, settings.elite_steps)
-        scores = retests[:, 0].reshape(len(candidates), -1).mean(1)
+        scores = retests["score"].reshape(len(candidates), -1).mean(1)
         parents = _first(candidates[scores.argmax()], ranking)[: settings.parents]
 
         self.lineage.add(brood.take(parents))
         self._promote_new_parents()
-        self.policy.weights[:] = self._arenas.own.weights_of(
-            experience.Brood(np.array([0]), np.array([experience.NO_SEED]), 0)
-        )
-        steps = int(trials[:, 1].sum() + retests[:, 1].sum())
+        self.policy.weights[:] = self._arenas.own.parents[0]
+        steps = trials["length"].sum() + retests["length"].sum()
         self._steps += steps
 
-        fitness = trials[parents, 0]
-        metrics = {
+        fitness = trials["score"][parents]
+        figures = {
             "parents_mean": fitness.mean(),
             "parents_max": fitness.max(),
             "parents_std": fitness.std(),
@@ -117,19 +109,13 @@ class GA:
             "generation_steps": steps,
             "time/generation_seconds": time.perf_counter() - started,
         }
-        return Outcome(
-            int(self._steps[0]),
-            self._whole_episodes(retests),
-            {name: np.array([value]) for name, value in metrics.items()},
-            {},
-        )
+        metrics = {name: np.array([value]) for name, value in figures.items()}
+        return Outcome(int(self._steps[0]), self._whole_episodes(retests), metrics, {})
 
     def _whole_episodes(self, played: np.ndarray) -> np.ndarray:
         """The re-tests stand for training episodes, as fitness trials may be cut short."""
-        whole = played[played[:, 2] == 1]
-        episodes = np.zeros(len(whole), envs.EPISODE)
-        episodes["step"], episodes["score"], episodes["length"] = self._steps[0], whole[:, 0], whole[:, 1]
-        episodes["truncated"] = whole[:, 3]
+        episodes = played[played["step"] != experience.CUT_SHORT]
+        episodes["run"], episodes["step"] = 0, self._steps[0]
         return episodes
 
     @property

@@ -31,6 +31,7 @@ def parse_job(config: dict[str, Any]) -> Job:
         **vars(top),
         trainer=config["algorithm"]["_target_"],
         algorithm=_parse(trainer.Settings, algorithm, "algorithm."),
+        environment_target=config["environment"]["_target_"],
         environment=_parse(environment, environment_settings, "environment."),
         network=_parse(nn.Network, config["network"], "network."),
         hardware=_parse(Hardware, config["hardware"], "hardware."),
@@ -42,12 +43,8 @@ def parse_job(config: dict[str, Any]) -> Job:
 def as_config(job: Job) -> dict[str, Any]:
     """The inverse of `parse_job`, with each value in the type of its field."""
     config = dataclasses.asdict(job)
-    environment = type(job.environment)
     config["algorithm"] = {"_target_": config.pop("trainer"), **config["algorithm"]}
-    config["environment"] = {
-        "_target_": f"{environment.__module__}.{environment.__qualname__}",
-        **config["environment"],
-    }
+    config["environment"] = {"_target_": config.pop("environment_target"), **config["environment"]}
     return config
 
 

@@ -64,7 +64,10 @@ class Locomotion:
 
     def model(self) -> mujoco.MjModel:
         keep_out_of_files()
-        return mujoco.MjModel.from_xml_string((files("gymnasium") / f"envs/mujoco/assets/{self.name}.xml").read_text())
+        model = mujoco.MjModel.from_xml_string((files("gymnasium") / f"envs/mujoco/assets/{self.name}.xml").read_text())
+        for stage in "SENSOR", "EQUALITY", "FRICTIONLOSS", "MIDPHASE":  # these models give them nothing to do
+            model.opt.disableflags |= getattr(mujoco.mjtDisableBit, f"mjDSBL_{stage}").value
+        return model
 
     def spaces(self) -> Spaces:
         model = self.model()

@@ -1,3 +1,4 @@
+from .arena import CUT_SHORT as CUT_SHORT
 from .arena import NO_SEED as NO_SEED
 from .arena import Brood as Brood
 from .arena import World as World

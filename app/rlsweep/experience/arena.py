@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsweep.envs import Environment, Envs, Spaces
+from rlsweep.envs import EPISODE, Environment, Envs, Spaces
 from rlsweep.nn import Backend, Network, Population
 from rlsweep.nn.normaliser import Normaliser, normaliser_for
 from rlsweep.nn.population import founders, mutated
 from rlsweep.streams import Streams
 
 NO_SEED = -1
+CUT_SHORT = -1
+"""The `step` of an episode that was stopped before its end."""
 _LARGEST_BATCH = 256  # environments in play at once
 
 
@@ -42,10 +44,10 @@ class Arena:
         self._world, self._spaces, self._backend = world, world.environment.spaces(), Backend(tuned=world.tuned)
         self._prepare = _fixed_normaliser(world, self._spaces, self._backend)
         self._envs: dict[int, Envs] = {}
-        self.parents: np.ndarray | None = None
+        self.parents = np.empty((0, 0), np.float32)
 
     def weights_of(self, brood: Brood) -> np.ndarray:
-        if self.parents is None:
+        if not self.parents.size:
             return founders(brood.seed.tolist(), self._world.network, self._spaces)
         weights, changed = self.parents[brood.parent], brood.seed != NO_SEED
         if changed.any():
@@ -60,10 +62,10 @@ class Arena:
         return Population(weights, self._world.network, self._spaces, self._prepare, self._backend)
 
     def play(self, brood: Brood, episodes: np.ndarray, most_steps: int) -> np.ndarray:
-        """Each genome plays the episode of its seed in `episodes`. Returns rows of score, length, ended, timed out."""
+        """Each genome plays the episode of its seed in `episodes`. Returns an `EPISODE` record for each."""
         batches = np.array_split(np.arange(len(episodes)), -(-len(episodes) // _LARGEST_BATCH) or 1)
         played = [self._play(brood.take(rows), episodes[rows].tolist(), most_steps) for rows in batches if len(rows)]
-        return np.concatenate([np.empty((0, 4)), *played])
+        return np.concatenate([np.empty(0, EPISODE), *played])
 
     def _play(self, brood: Brood, episodes: Sequence[int], most_steps: int) -> np.ndarray:
         count, weights = len(episodes), self.weights_of(brood)
@@ -71,7 +73,7 @@ class Arena:
             self._envs[count] = self._world.environment.make(count, 1, 1)
         envs = self._envs[count]
         envs.reset(Streams(episodes, "episode"))
-        results, playing = np.zeros((count, 4)), np.ones((count, 1), bool)
+        results, playing = np.zeros(count, EPISODE), np.ones((count, 1), bool)
         rows, population = np.arange(count), self.population(weights)
         action, _ = population.act(envs.observation, None)
         for _ in range(most_steps):
@@ -80,9 +82,7 @@ class Arena:
                 raise error
             if len(finished := envs.episodes.drain()):
                 finished = finished[playing[finished["run"], 0]]
-                results[finished["run"]] = np.stack(
-                    [finished["score"], finished["length"], np.ones(len(finished)), finished["truncated"]], 1
-                )
+                results[finished["run"]] = finished
                 playing[finished["run"]] = False
                 if not playing.any():
                     break
@@ -90,7 +90,12 @@ class Arena:
                     rows = np.flatnonzero(playing)
                     population = self.population(weights[rows])
             action[rows], _ = population.act(envs.observation[rows], None)
-        results[playing[:, 0], 0], results[playing[:, 0], 1] = envs.episodes.score[playing], most_steps
+        cut = playing[:, 0]
+        results["score"][cut], results["length"][cut], results["step"][cut] = (
+            envs.episodes.score[playing],
+            most_steps,
+            CUT_SHORT,
+        )
         return results
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from rlsweep.nn.background import pixel_unit
 from rlsweep.nn.kernels.pixels import blocks_in_bf16
 
 _BLOCK = 4
+_FITS_IN_CACHE = 64  # pictures, with their activations
 # Size and stride. The first layer's 8x8 filters with stride 4 are 2x2 filters over 4x4 blocks of pixels.
 _LAYERS = (2, 1), (4, 2), (3, 1)
 
@@ -38,28 +39,33 @@ class Convolutions(torch.nn.Module):
         start = layer(height * width * channels, features)
         parameters += [start[:, :-1], start[:, -1:]]
         self.weights = torch.nn.ParameterList(values.to(backend.device).contiguous().clone() for values in parameters)
-        self._dtype, self._keeps_casts = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
+        self._dtype, self._on_cpu = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
         self._kernels = backend.kernels
         self._kept: tuple[int, list[Tensor]] | None = None
 
     def _working_weights(self, unit: int) -> Sequence[Tensor]:
         """In the working precision. One cast serves until the weights change: it costs as much as acting does."""
         first, *rest = self.weights
-        if not self._keeps_casts or self._kept is None or self._kept[0] != first._version:
+        if not self._on_cpu or self._kept is None or self._kept[0] != first._version:
             # The first filters take the pixels' unit, as scaling the pixels would cost more.
             casts = [values.to(self._dtype) for values in (first.detach() / unit, *(w.detach() for w in rest))]
             self._kept = first._version, casts
         return _AlreadyCast.apply(self._kept[1], unit, first, *rest) if torch.is_grad_enabled() else self._kept[1]
 
+    def _convolve(self, pixels: Tensor, filters: Sequence[Tensor]) -> Tensor:
+        runs, batch = pixels.shape[:2]
+        x = _blocks(pixels, self._dtype, self._kernels)
+        for own, bias, (_, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
+            x = functional.conv2d(x, own.flatten(0, 1).permute(0, 3, 1, 2), bias.flatten(), stride, groups=runs).relu_()
+        return x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
+
     def forward(self, pixels: Tensor) -> Tensor:
         runs, batch = pixels.shape[:2]
         *filters, weight, bias = self._working_weights(pixel_unit(pixels.dtype))
-        x = _blocks(pixels, self._dtype, self._kernels)
-        for own, offset, (_, stride) in zip(filters[::2], filters[1::2], _LAYERS, strict=True):
-            x = functional.conv2d(
-                x, own.flatten(0, 1).permute(0, 3, 1, 2), offset.flatten(), stride, groups=runs
-            ).relu_()
-        x = x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
+        if self._on_cpu and batch > 2 * _FITS_IN_CACHE:
+            x = torch.cat([self._convolve(part, filters) for part in pixels.split(_FITS_IN_CACHE, 1)], 1)
+        else:
+            x = self._convolve(pixels, filters)
         if runs == 1:  # the gradient of a batched product would copy the whole matrix to transpose it
             return torch.addmm(bias.squeeze(0), x.squeeze(0), weight.squeeze(0)).relu_().float().unsqueeze(0)
         return torch.baddbmm(bias, x, weight).relu_().float()

@@ -50,6 +50,7 @@ class Job(TopLevel):
     """The `_target_` of the algorithm."""
     algorithm: Any
     """That trainer's `Settings`."""
+    environment_target: str
     environment: envs.Environment
     network: nn.Network
     hardware: Hardware

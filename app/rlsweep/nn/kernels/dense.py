@@ -78,7 +78,7 @@ def forward(
             inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
             layer = _matrix(weights[run], weights_at, inputs + 1, outputs)
             result = out[run] if last else _matrix(hidden, hidden_at, batch, outputs)
-            if last and _is_narrow(inputs, outputs):
+            if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
                 products.narrow_affine(features, _transposed(layer), result)
             else:
                 paired = _is_paired(bf16, batch, inputs, outputs)
