@@ -1,4 +1,5 @@
-device: auto  # a GPU, if there is one, for convolutional networks; otherwise the CPU
+device: cpu  # or cuda
 cores: null  # the most to use; null takes all that the command is allowed
-tuned: true  # compiled kernels on a CPU, graph replay on a GPU; false runs plain torch
+tuned: true  # compiled kernels on a CPU; false runs plain torch
+cuda_graphs: false  # replay acting and updates as CUDA graphs
 precision: auto  # of convolutions and wide layers: bf16 where the device has it, or fp32; weights and losses stay fp32

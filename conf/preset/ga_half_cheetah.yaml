@@ -1,12 +1,12 @@
 # @package _global_
 total_steps: 20_000_000
 algorithm:
-  population: 96
-  parents: 6
-  mutation: 0.1
-  final_mutation: 0.01
-  fitness_steps: 200
-  elite_candidates: 2
-  elite_episodes: 1
+  population: 192
+  parents: 12
+  mutation: 0.15
+  final_mutation: 0.02
+  fitness_steps: 300
+  elite_candidates: 4
+  elite_episodes: 3
 network:
   hidden: []

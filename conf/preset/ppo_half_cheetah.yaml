@@ -3,9 +3,11 @@ total_steps: 1_000_000
 algorithm:
   num_envs: 8
   rollout_steps: 128
-  batch_size: 128
   gamma: 0.98
   gae_lambda: 0.92
   initial_log_std: -1.0
-  learning_rate: 3.0e-4
+  learning_rate: 2.0e-4
   learning_rate_decay: linear
+network:
+  hidden: [128, 128]
+  activation: relu

@@ -115,7 +115,7 @@ def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, device):
     jobs = seeded(small(algorithm, case), 0, 1, 2)
-    tuned, plain = trained(*jobs, steps=150, device=device), trained(jobs[1], steps=150, tuned=False)
+    tuned, plain = trained(*jobs, steps=150, device=device, graphs=True), trained(jobs[1], steps=150, tuned=False)
     torch.testing.assert_close(rows(tuned.policy.state, 1), rows(plain.policy.state, 0), rtol=1e-3, atol=1e-4)
 
 

@@ -13,12 +13,14 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class Backend:
-    def __init__(self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1) -> None:
-        """`tuned` selects compiled kernels on a CPU and graph replay on a GPU; without it all is plain torch."""
+    def __init__(
+        self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1, graphs: bool = False
+    ) -> None:
+        """`tuned` selects compiled kernels on a CPU, and `graphs` graph replay on a GPU; the rest is plain torch."""
         self.device = torch.device(device)
         self.on_cpu = self.device.type == "cpu"
         self.kernels = tuned and self.on_cpu
-        self._graphs = tuned and not self.on_cpu
+        self._graphs = graphs and not self.on_cpu
         self._bf16 = bf16
         self.precision = "fp32"
         self.threads = threads

@@ -27,10 +27,9 @@ class Machine:
     def for_jobs(cls, jobs: Sequence[Job]) -> "Machine":
         """Raises UsageError if one of them cannot run here."""
         hardware = jobs[0].hardware
-        # Small dense networks are faster on the cores.
-        wants_gpu = hardware.device == "cuda" or (hardware.device == "auto" and any(job.convolutional for job in jobs))
+        wants_gpu = hardware.device == "cuda"
         machine = cls(min(_cores(), hardware.cores or _cores()), _gpus() if wants_gpu else 0, _memory())
-        if hardware.device == "cuda" and not machine.gpus:
+        if wants_gpu and not machine.gpus:
             raise UsageError("hardware=cuda needs a GPU, and torch finds none. Did you mean hardware=cpu?")
         for job in jobs:
             if memory_of(job) > machine.memory:

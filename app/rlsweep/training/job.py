@@ -14,9 +14,10 @@ _spaces: dict[str, envs.Spaces] = {}
 
 @dataclass(frozen=True)
 class Hardware:
-    device: Literal["auto", "cpu", "cuda"]
+    device: Literal["cpu", "cuda"]
     cores: Count | None
     tuned: bool
+    cuda_graphs: bool
     precision: Literal["auto", "fp32", "bf16"]
 
 

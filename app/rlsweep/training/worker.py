@@ -71,7 +71,7 @@ def _backend(job: Job, placement: Placement) -> Backend:
         torch.backends.cudnn.deterministic = True
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     bf16 = has_bf16 if job.hardware.precision == "auto" else job.hardware.precision == "bf16"
-    return Backend(placement.device, job.hardware.tuned, bf16, placement.threads)
+    return Backend(placement.device, job.hardware.tuned, bf16, placement.threads, job.hardware.cuda_graphs)
 
 
 def count_gpus(channel: Channel) -> None:
