@@ -1,4 +1,7 @@
-"""rlsweep beside its peers on the same workloads. Give words to run only the rows whose names contain one."""
+"""rlsweep beside its peers on the same workloads.
+
+Words pick the rows whose names contain one. Overrides, such as hardware.precision=fp32, apply to rlsweep alone.
+"""
 
 import functools
 import sys
@@ -30,7 +33,8 @@ ROWS = [
 ]
 
 
-def main(words):
+def main(arguments):
+    words, overrides = ([word for word in arguments if ("=" in word) == is_override] for is_override in (False, True))
     install_peers()
     time_peer_once = functools.cache(time_peer)
     print(f"On {len(CORES)} cores. A ratio above 1 means that rlsweep is faster.\n")
@@ -38,7 +42,7 @@ def main(words):
     for row in ROWS:
         if words and not any(word.lower() in row.name.lower() for word in words):
             continue
-        ours = time_ours(row.workload, row.whole_command)
+        ours = time_ours(row.workload, row.whole_command, *overrides)
         for peer in row.peers:
             theirs = time_peer_once(peer, row.workload)
             if row.whole_command:
