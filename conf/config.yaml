@@ -19,6 +19,7 @@ log_every: null  # steps between rows of metrics; null gives a fiftieth of the r
 checkpoint_seconds: 120  # between saves of all that a restart needs
 
 network:  # presets may change these; a file of the network group beats both
+  kind: auto  # set by the network group
   hidden: [64, 64]  # widths of the dense layers, without convolutions
   activation: tanh  # or relu; convolutional networks always use relu
   filters: [32, 64, 64]  # of the three convolutions

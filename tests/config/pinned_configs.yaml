@@ -2,8 +2,8 @@ atari_a2c:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 4, optimiser: adam, optimiser_epsilon: 1.25e-10, rollout_steps: 20, value_weight: 0.25}
-  environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
-    game: pong, history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
+    history: 4, name: pong, sticky_actions: 0.0}
   evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 40}
   network:
     activation: tanh
@@ -20,8 +20,8 @@ atari_dqn:
     huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000, rollout_steps: 4,
     target_interval: 40000, updates: 1, warm_up_steps: 50000}
-  environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true,
-    game: breakout, history: 3, name: breakout, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true, game: breakout,
+    history: 3, name: breakout, sticky_actions: 0.0}
   evaluation: {episodes: 10, max_episode_steps: 27000, sample_actions: true, times: 40}
   network:
     activation: tanh
@@ -35,7 +35,7 @@ atari_dqn:
 cheetah_ga:
   algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: 10000, final_mutation: 0.005,
     fitness_steps: 10000, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
-  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: tanh
@@ -50,7 +50,7 @@ a2c_cartpole:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.classic.simulator.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: tanh
@@ -65,8 +65,8 @@ a2c_pong:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 16, optimiser: rmsprop_tf, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.25}
-  environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
-    game: pong, history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
+    history: 4, name: pong, sticky_actions: 0.0}
   evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 2}
   network:
     activation: tanh
@@ -83,7 +83,7 @@ dqn_cartpole:
     huber_delta: 1.0, learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 256, target_interval: 10,
     updates: 128, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.classic.simulator.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: relu
@@ -100,8 +100,8 @@ dqn_pong:
     huber_delta: 1.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 4, target_interval: 1000,
     updates: 1, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
-    game: pong, history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
+    history: 4, name: pong, sticky_actions: 0.0}
   evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 2}
   network:
     activation: tanh
@@ -117,7 +117,7 @@ ppo_cartpole:
     epochs: 20, gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 32, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.classic.simulator.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: tanh
@@ -133,7 +133,7 @@ ppo_half_cheetah:
     epochs: 10, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.0003, learning_rate_decay: constant,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 1,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 2048, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: tanh
@@ -149,8 +149,8 @@ ppo_pong:
     epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 128, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.atari.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false,
-    game: pong, history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
+    history: 4, name: pong, sticky_actions: 0.0}
   evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 2}
   network:
     activation: tanh
@@ -166,7 +166,7 @@ sac_half_cheetah:
     learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, num_envs: 1,
     optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0, tau: 0.005,
     updates: 1, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.locomotion.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
     activation: relu

@@ -42,7 +42,8 @@ def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> Pla
 
 def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoader) -> list[PlannedRun]:
     """Every combination of the swept values, in the order of Hydra's basic sweeper."""
-    parse = functools.cache(OverridesParser.create(config_loader=loader).parse_override)
+    parser = OverridesParser.create(config_loader=loader)
+    parse = functools.cache(lambda line: parser.parse_overrides([line])[0])  # only the plural can expand glob()
     groups = set(loader.list_groups(""))
     axes = axes_of([parse(argument) for argument in arguments])
 
