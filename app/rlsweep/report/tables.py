@@ -1,5 +1,6 @@
 """The summary and the curves, with a row or a curve for each environment and configuration."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -85,6 +86,5 @@ def curves(results: Sequence[Result]) -> pd.DataFrame:
 
 def _thinned(points: np.ndarray) -> np.ndarray:
     """A long series with neighbouring points averaged."""
-    if points.shape[1] <= _MOST_CURVE_POINTS:
-        return points
-    return np.stack([part.mean(axis=1) for part in np.array_split(points, _MOST_CURVE_POINTS, axis=1)], axis=1)
+    size = math.ceil(points.shape[1] / _MOST_CURVE_POINTS)  # the same everywhere, or some stretches would look calmer
+    return np.stack([points[:, start : start + size].mean(axis=1) for start in range(0, points.shape[1], size)], axis=1)
