@@ -15,13 +15,18 @@ seed: 0  # every random stream of a run derives from it
 total_steps: 1_000_000  # agent steps a run, rounded up to whole rollouts
 name: rlsweep  # the MLflow experiment
 runs_dir: runs  # holds the results and the MLflow store
-log_every: null  # steps between rows of metrics; null gives a fiftieth of the run, and at most 20,000
+log_every: null  # steps between rows of metrics; null gives 20,000, or what makes 50 to 5,000 rows
 checkpoint_seconds: 120  # between saves of all that a restart needs
+keep_replay: false  # after a run has finished, so that `rlsweep resume` can extend it with its replay
 
 network:  # presets may change these; a file of the network group beats both
   kind: auto  # set by the network group
+  module: null  # your own torch module, as my_file.MyEncoder, in front of the hidden layers
+  kwargs: {}  # for that module
   hidden: [64, 64]  # widths of the dense layers, without convolutions
-  activation: tanh  # or relu; convolutional networks always use relu
+  activation: tanh  # relu or selu; convolutional networks always use relu
+  last_activation: ${.activation}  # of the last hidden layer; not for sac or ga
+  shared: false  # whether an actor and a critic share their layers; convolutional ones always do
   filters: [32, 64, 64]  # of the three convolutions
   cnn_features: 512  # width of the dense layer after the convolutions
   memory: 64  # size of the LSTM
@@ -58,6 +63,10 @@ hydra:
         rlsweep -m algorithm=a2c,ppo environment=cartpole,acrobot seed='range(4)'
         rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
         rlsweep environment=gymnasium environment.id=my_module:Maze-v0
+        rlsweep resume PATH [total_steps=N]
+        rlsweep evaluate RUN
+        rlsweep report SWEEP...
+        rlsweep export RUN
         rlsweep ui
 
       == Choices (group=option) ==

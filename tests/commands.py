@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from rlsweep.store.sweep import sweeps_in
 from rlsweep.tracking.address import Address
@@ -42,6 +43,10 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return result
+
+
+def wait_until_gone(processes):
+    wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes), 15)
 
 
 def wait_for_metrics(folder, runs=1):

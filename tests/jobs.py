@@ -1,5 +1,6 @@
 """Builds jobs and trainers from overrides, through the real config."""
 
+import dataclasses
 import functools
 
 import hydra
@@ -8,8 +9,10 @@ from omegaconf import OmegaConf
 
 from rlsweep.config.schema import parse_job
 from rlsweep.nn import Backend
-from rlsweep.training.evaluation import evaluate
+from rlsweep.training.evaluation import Evaluator
 from rlsweep.training.worker import build_trainer
+
+OPEN_TRAINERS = []  # closed after each test, as some have processes
 
 
 @functools.cache
@@ -19,7 +22,8 @@ def job(*overrides):
 
 
 def trainer_for(*jobs, **backend):
-    return build_trainer(jobs, Backend(**backend))
+    OPEN_TRAINERS.append(build_trainer(jobs, Backend(**backend)))
+    return OPEN_TRAINERS[-1]
 
 
 def train(trainer, steps):
@@ -37,8 +41,11 @@ def assert_identical(first, second):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
+def evaluated(job, **settings):
+    return dataclasses.replace(job, evaluation=dataclasses.replace(job.evaluation, **settings))
+
+
 def greedy_score(trainer, job, episodes=20):
     """Each run's mean."""
     runs = len(next(iter(trainer.policy.state.values())))
-    envs = job.environment.make(runs, episodes, 1)
-    return evaluate(trainer.policy, envs, job.evaluation, range(runs), 0).score.mean(1)
+    return Evaluator(evaluated(job, episodes=episodes), range(runs)).score(trainer.policy, 0).score.mean(1)

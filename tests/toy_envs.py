@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -29,16 +31,19 @@ class Toy(gymnasium.Env):
         super().reset(seed=seed)
         self.time = 0
         self.begin()
-        return self.observe(), {}
+        return self.observe(), self.info()
 
     def step(self, action):
         assert self.action_space.contains(action), action
         self.time += 1
         reward, terminated = self.play(action)
-        return self.observe(), reward, terminated, False, {}
+        return self.observe(), reward, terminated, False, self.info()
 
     def begin(self):
         pass
+
+    def info(self):
+        return {}
 
     def observe(self):
         return np.float32([self.time])
@@ -91,6 +96,11 @@ class Match(Toy):
             "discrete": (spaces.Discrete(3, start=-1), (-1, 1)),
             "multi": (spaces.MultiDiscrete([2, 3], start=[1, -1]), ([1, 1], [2, -1])),
             "binary": (spaces.MultiBinary(2), ([0, 1], [1, 0])),
+            "integers": (spaces.Box(-1, 1, (1,), np.int16), ([-1], [1])),
+            "nested": (
+                spaces.Dict(a=spaces.Tuple([spaces.Discrete(2, start=3)]), b=spaces.MultiBinary(1)),
+                ([3, 1], [4, 0]),
+            ),
             "box": (spaces.Box(0.1, 5, (1,), np.float64), (0.5, 1.5)),
         }[actions]
 
@@ -101,9 +111,10 @@ class Match(Toy):
         return {"far": np.float64([1000 + self.bit]), "near": (5,)}
 
     def play(self, action):
+        action = [action["a"][0], action["b"][0]] if isinstance(action, dict) else action
         miss = np.abs(action - np.asarray(self.answers[self.bit])).sum()
         self.begin()
-        return 1 - (miss if isinstance(self.action_space, spaces.Box) else float(miss > 0)), self.time == self.rounds
+        return 1 - (miss if isinstance(self.answers[0], float) else float(miss > 0)), self.time == self.rounds
 
 
 @register(max_episode_steps=10)
@@ -128,8 +139,56 @@ class Faulty(Toy):
 
 
 @register()
-class TupleActions(Toy):
-    action_space = spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2)])
+class MixedActions(Toy):
+    action_space = spaces.Tuple([spaces.Discrete(2), spaces.Box(-1, 1)])
+
+
+@register(max_episode_steps=6)
+class Masked(Toy):
+    """Allows some actions at random, and raises on any other. Higher actions pay more. Its last mask allows nothing."""
+
+    def __init__(self, pixels=False, choices=1):
+        self.observation_space = spaces.Box(0, 255, (36, 36) if pixels else (1,), np.uint8)
+        self.action_space = spaces.Discrete(5) if choices == 1 else spaces.MultiDiscrete([5] * choices)
+        self.choices = choices
+
+    def observe(self):
+        return np.zeros(self.observation_space.shape, np.uint8)
+
+    def info(self):
+        self.masks = np.int8([self.np_random.permutation(5) < 2 for _ in range(self.choices)]) * (self.time < 6)
+        return {"action_mask": self.masks[0] if self.choices == 1 else tuple(self.masks)}
+
+    def play(self, action):
+        assert self.masks[np.arange(self.choices), action].all(), "a masked action was taken"
+        return float(np.sum(action)) - 5, False
+
+
+@register(max_episode_steps=50)
+class Busy(Toy):
+    """Burns CPU time at each step."""
+
+    def __init__(self, seconds=1e-3):
+        self.seconds = seconds
+
+    def play(self, action):
+        end = time.thread_time() + self.seconds
+        while time.thread_time() < end:
+            pass
+        return float(action), False
+
+
+@register(max_episode_steps=10)
+class Tripwire(Toy):
+    """Raises, quoting its token, while a file exists."""
+
+    def __init__(self, path, token=""):
+        self.path, self.token = Path(path), token
+
+    def play(self, action):
+        if self.path.exists():
+            raise PermissionError(f"the token {self.token} was refused")
+        return float(action), False
 
 
 @register()

@@ -43,6 +43,18 @@ def _train(arguments: list[str]) -> None:
     run_hydra()
 
 
+def _resume(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("rlsweep resume", description="Continue a sweep or a run, or extend it.")
+    parser.add_argument("path", type=Path, help="the folder of a sweep or of a run")
+    parser.add_argument("overrides", nargs="*", help="total_steps=N to extend it, or other hardware")
+    options = parser.parse_args(arguments)
+    start_server()
+
+    from rlsweep.sweep.resume import resume
+
+    resume(options.path, options.overrides)
+
+
 def _ui(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("rlsweep ui", description="Serve the MLflow UI on the runs so far, on loopback.")
     parser.add_argument("--runs-dir", type=Path, default=Path("runs"))
@@ -54,4 +66,4 @@ def _ui(arguments: list[str]) -> None:
     serve(options.runs_dir, options.port)
 
 
-_VERBS: dict[str, Callable[[list[str]], None]] = {"ui": _ui}
+_VERBS: dict[str, Callable[[list[str]], None]] = {"resume": _resume, "ui": _ui}

@@ -14,9 +14,9 @@ import pkgutil
 import signal
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -60,6 +60,10 @@ def _end(processes: Collection[psutil.Process]) -> None:
             process.terminate()
 
 
+class Abandoned(BaseException):
+    """Ends a worker at once, which had nothing to lose."""
+
+
 class Channel:
     """A worker's line to its parent."""
 
@@ -67,6 +71,18 @@ class Channel:
         self._connection = connection
         self.stopping = False
         """Set when the worker should save its work and return: on SIGTERM, or when the parent is gone."""
+        self.abandon_on_stop = False
+        """While this is set, a stop does not wait for the worker to notice it."""
+
+    @property
+    def parent_is_alive(self) -> bool:
+        return multiprocessing.parent_process().is_alive()  # type: ignore[union-attr]
+
+    def stop(self, *_: object) -> None:
+        self.stopping = True
+        if self.abandon_on_stop:
+            self.abandon_on_stop = False
+            raise Abandoned
 
     def send(self, message: object) -> None:
         try:
@@ -85,15 +101,17 @@ def _serve(target: str, connection: multiprocessing.connection.Connection, argum
 
     def outlive_parent_briefly() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        channel.stopping = True
+        os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: setattr(channel, "stopping", True))
+    signal.signal(signal.SIGTERM, channel.stop)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
-    pkgutil.resolve_name(target)(channel, *arguments)
+    with suppress(Abandoned):
+        pkgutil.resolve_name(target)(channel, *arguments)
+        channel.abandon_on_stop = False
 
 
 class Worker:
@@ -120,6 +138,9 @@ class Worker:
         return (
             f"its process was killed by {signal.Signals(-code).name}" if code < 0 else f"its process exited with {code}"
         )
+
+    def join(self, seconds: float) -> None:
+        self._process.join(seconds)
 
     def messages(self) -> Iterator[Any]:
         """Those that have arrived."""
@@ -148,9 +169,34 @@ def wait(workers: Collection[Worker], seconds: float | None) -> None:
     multiprocessing.connection.wait(handles, seconds)
 
 
-def stop(workers: Collection[Worker]) -> None:
+class Failure(NamedTuple):
+    """What a worker sends in place of a reply."""
+
+    cause: str
+
+
+class WorkerError(Exception):
+    pass
+
+
+def gather(workers: Sequence[Worker], first_number: int = 0) -> list[Any]:
+    """A reply from each. Raises as soon as any of them fails or dies."""
+    replies: dict[Worker, Any] = {}
+    while waiting := [worker for worker in workers if worker not in replies]:
+        wait(waiting, None)
+        for worker in waiting:
+            alive = worker.alive  # read first, so that no last message is missed
+            reply = next(worker.messages(), None if alive else Failure(worker.death or "its process exited early"))
+            if isinstance(reply, Failure):
+                raise WorkerError(f"worker {first_number + workers.index(worker)} failed: {reply.cause}")
+            if reply is not None:
+                replies[worker] = reply
+    return [replies[worker] for worker in workers]
+
+
+def stop(workers: Collection[Worker], seconds: float = GRACE_SECONDS) -> None:
     """Ask them to stop; kill those that overstay, or all at once on Ctrl-C."""
-    deadline = time.monotonic() + GRACE_SECONDS
+    deadline = time.monotonic() + seconds
     try:
         for worker in workers:
             worker._process.terminate()

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeVar, get_type_hints
 from annotated_types import Ge, Interval
 
 Count = Annotated[int, Ge(1)]
+Processes = Annotated[int, Interval(ge=1, le=1024)]
 Natural = Annotated[int, Ge(0)]
 Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
 Positive = Annotated[float, Interval(gt=0, lt=math.inf)]

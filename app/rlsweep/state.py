@@ -26,5 +26,10 @@ def combine(**parts: Stateful | None) -> State:
     }
 
 
+def within(state: State, prefix: str) -> State:
+    """The inverse of `combine`, for one part."""
+    return {name.removeprefix(f"{prefix}."): value for name, value in state.items() if name.startswith(f"{prefix}.")}
+
+
 def without_replay(state: State) -> State:
     return {name: value for name, value in state.items() if not name.startswith(f"{REPLAY}.")}

@@ -85,6 +85,10 @@ class Streams:
     def integers(self, below: int, *shape: int) -> np.ndarray:
         return (self.uniform(*shape) * below).astype(np.int64)
 
+    def split(self, count: int) -> np.ndarray:
+        """The positions of `count` more streams for each run, at one draw each."""
+        return self.integers(2**63, count)
+
     def permutation(self, size: int) -> np.ndarray:
         out = np.empty((self.runs, size), np.int64)
         _fill_permutation(self.positions, out)

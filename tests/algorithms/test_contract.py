@@ -10,10 +10,11 @@ import rlsweep_conf
 import torch
 
 import toy_envs
-from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
+from jobs import assert_identical, evaluated, greedy_score, job, rows, train, trainer_for
 from rlsweep.nn import QNetwork, SoftActor
 from rlsweep.settings import per_run_names
 from rlsweep.store import checkpoints
+from rlsweep.training.evaluation import Evaluator
 
 ALGORITHMS = sorted(path.stem for path in Path(rlsweep_conf.__file__).parent.glob("algorithm/*.yaml"))
 ON_POLICY = ["normalise_observations=true", "normalise_rewards=true", "learning_rate_decay=linear"]
@@ -38,7 +39,11 @@ SMALL["ga"] = [
     "elite_steps=150",
     "elite_episodes=1",
 ]
+SMALL["a3c"] = [*ON_POLICY, "workers=1"]  # one worker repeats exactly
+SMALL["async_q"] = ["workers=1", "num_envs=3", "buffer_max=7", "buffer_min=2"]
 ENVIRONMENTS = {
+    "a3c": ["cartpole", "pendulum"],
+    "async_q": ["cartpole"],
     "sac": ["pendulum", "hopper"],
     "ga": ["cartpole", "hopper"],
     "a2c": ["cartpole", "pendulum"],
@@ -48,7 +53,8 @@ ENVIRONMENTS = {
 CASES = [
     (algorithm, f"environment={environment}") for algorithm in ALGORITHMS for environment in ENVIRONMENTS[algorithm]
 ]
-CASES += [("a2c", "network=lstm"), ("ppo", "network=lstm")]
+CASES += [("a2c", "network=lstm"), ("ppo", "network=lstm"), ("ppo", "environment=economy")]
+CASES += [("dqn", "environment=economy"), ("a2c", "environment=liftsim")]
 STEPS = 700
 
 
@@ -79,7 +85,8 @@ def test_a_step_reports_its_work(algorithm, case):
     trainer = trainer_for(*seeded(small(algorithm, case), *range(runs)))
     outcomes = [trainer.step() for _ in range(40)]
     assert all(np.diff([0, *(outcome.steps for outcome in outcomes)]) > 0)
-    assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == set(range(runs))
+    if not case.endswith(("economy", "liftsim")):  # their episodes are long
+        assert set(np.concatenate([outcome.episodes for outcome in outcomes])["run"]) == set(range(runs))
     assert outcomes[-1].metrics
     assert all(
         len(values) == runs and torch.as_tensor(values).isfinite().all() for values in outcomes[-1].metrics.values()
@@ -155,14 +162,14 @@ def value_of_the_constant_state(trainer):
         return (policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state, None)).item()
 
 
-@pytest.mark.parametrize("algorithm", BATCHED)
+@pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
-    settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "rollout_steps=5"]
-    settings += [
-        "normalise_observations=false",
-        "normalise_rewards=false" if algorithm in ("a2c", "ppo") else "n_step=5",
-    ]
+    settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "normalise_observations=false"]
+    if algorithm == "async_q":
+        settings += ["consistency_weight=0"]
+    else:
+        settings += ["rollout_steps=5", "n_step=5" if algorithm in ("dqn", "sac") else "normalise_rewards=false"]
     settings += ["initial_temperature=1e-9", "tau=0.2"] * (algorithm == "sac")
     one = small(
         algorithm,
@@ -176,7 +183,15 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
 
 @pytest.mark.parametrize(
     ("algorithm", "actions"),
-    [*itertools.product(["a2c", "ppo"], ["discrete", "multi", "binary", "box"]), ("dqn", "discrete"), ("sac", "box")],
+    [
+        *itertools.product(["a2c", "ppo"], ["discrete", "multi", "binary", "box"]),
+        ("ppo", "integers"),
+        ("ppo", "nested"),
+        ("a3c", "discrete"),
+        ("async_q", "discrete"),
+        ("dqn", "discrete"),
+        ("sac", "box"),
+    ],
 )
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     settings = ["algorithm.learning_rate=0.005"]
@@ -187,3 +202,49 @@ def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     assert greedy_score(trainer, one) < 0.75
     train(trainer, one.total_steps)
     assert greedy_score(trainer, one) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "network", "kwargs"),
+    [
+        *((algorithm, "auto", {}) for algorithm in ALGORITHMS if algorithm != "sac"),
+        *((algorithm, "lstm", {}) for algorithm in ("a2c", "a3c", "ppo")),
+        *((algorithm, "auto", {"choices": 2}) for algorithm in ("ga", "ppo")),
+        *((algorithm, "auto", {"pixels": True}) for algorithm in ("dqn", "ppo")),
+    ],
+)
+@pytest.mark.parametrize("tuned", [True, False])
+def test_no_masked_action_is_ever_taken(algorithm, network, kwargs, tuned):
+    one = small(algorithm, f"network={network}", "network.cnn_features=8", *toy_envs.overrides("Masked", **kwargs))
+    trainer = trainer_for(one, tuned=tuned)
+    outcome = train(trainer, 300)
+    assert not outcome.faults
+    assert all(
+        np.abs(torch.as_tensor(x).detach().numpy()).max() < 1e4
+        for x in {**outcome.metrics, **outcome.diagnose()}.values()
+    )
+    for sample in False, True:
+        evaluator = Evaluator(evaluated(one, sample_actions=sample), [0])
+        assert evaluator.score(trainer.policy, 0).length.min() == 6
+        assert not evaluator.envs.faults
+
+
+@pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))
+def test_a_users_module_with_dropout_and_batch_statistics_trains_acts_alike_twice_and_is_saved(algorithm, tmp_path):
+    one = small(algorithm, f"environment={ENVIRONMENTS[algorithm][0]}", "network.module=own_things.Encoder")
+    start, original = rows(trainer_for(one).policy.state, 0), trained(one)
+    changed = {
+        name.rpartition(".")[2]
+        for name, x in rows(original.policy.state, 0).items()
+        if "own." in name and not x.equal(start[name])
+    }
+    assert {"weight", "running_mean"} <= changed
+    assert greedy_score(original, one) == greedy_score(original, one)
+    if algorithm in ("dqn", "sac"):
+        assert all(
+            x.any() for name, x in original.state.items() if name.startswith("target") and "running_mean" in name
+        )
+    checkpoints.save(tmp_path / "saved.pt", original.state, 0)
+    checkpoints.restore((restored := trainer_for(one)).state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
+    train(original, 2 * STEPS), train(restored, 2 * STEPS)
+    assert_identical(rows(original.state, 0), rows(restored.state, 0))

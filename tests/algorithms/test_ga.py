@@ -103,7 +103,7 @@ def test_the_result_does_not_depend_on_the_number_of_workers(tmp_path):
         )
         runs += commands.last_sweep(tmp_path).runs()
     assert commands.results(runs[0]) == commands.results(runs[1])
-    assert_identical(*(checkpoints.load(run.checkpoint_path("resume"))["state"] for run in runs))
+    assert_identical(*(checkpoints.load(run.resume_path(run.resume_step))["state"] for run in runs))
     assert {"train/parents_mean", "train/episode_return", "eval/return"} <= runs[0].metrics()[-1].keys()
 
 

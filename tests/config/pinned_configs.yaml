@@ -1,51 +1,3 @@
-atari_a2c:
-  algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
-    learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
-    normalise_rewards: false, num_envs: 4, optimiser: adam, optimiser_epsilon: 1.25e-10, rollout_steps: 20, value_weight: 0.25}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
-    history: 4, name: pong, sticky_actions: 0.0}
-  evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 40}
-  network:
-    activation: tanh
-    cnn_features: 512
-    filters: [32, 64, 64]
-    hidden: [64, 64]
-    kind: auto
-    memory: 64
-    orthogonal: true
-  total_steps: 40000000
-atari_dqn:
-  algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768,
-    huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
-    num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000, rollout_steps: 4,
-    target_interval: 40000, updates: 1, warm_up_steps: 50000}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true, game: breakout,
-    history: 3, name: breakout, sticky_actions: 0.0}
-  evaluation: {episodes: 10, max_episode_steps: 27000, sample_actions: true, times: 40}
-  network:
-    activation: tanh
-    cnn_features: 512
-    filters: [32, 64, 64]
-    hidden: [64, 64]
-    kind: auto
-    memory: 64
-    orthogonal: false
-  total_steps: 10000000
-cheetah_ga:
-  algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: 10000, final_mutation: 0.005,
-    fitness_steps: 10000, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
-  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
-  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
-  network:
-    activation: tanh
-    cnn_features: 512
-    filters: [32, 64, 64]
-    hidden: [64, 64]
-    kind: auto
-    memory: 64
-    orthogonal: false
-  total_steps: 100000000
 a2c_cartpole:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
@@ -58,8 +10,12 @@ a2c_cartpole:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 500000
 a2c_pong:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
@@ -74,13 +30,77 @@ a2c_pong:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 10000000
+atari_a2c:
+  algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
+    learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
+    normalise_rewards: false, num_envs: 4, optimiser: adam, optimiser_epsilon: 1.25e-10, rollout_steps: 20, value_weight: 0.25}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
+    history: 4, name: pong, sticky_actions: 0.0}
+  evaluation: {episodes: 20, max_episode_steps: 27000, sample_actions: true, times: 40}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: true
+    shared: false
+  total_steps: 40000000
+atari_dqn:
+  algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
+    exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768, huber_delta: 1.0,
+    learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
+    num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000, rollout_steps: 4, target_interval: 40000,
+    updates: 1, warm_up_steps: 50000}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true, game: breakout,
+    history: 3, name: breakout, sticky_actions: 0.0}
+  evaluation: {episodes: 10, max_episode_steps: 27000, sample_actions: true, times: 40}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: false
+    shared: false
+  total_steps: 10000000
+cheetah_ga:
+  algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: 10000, final_mutation: 0.005,
+    fitness_steps: 10000, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
+  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: false
+    shared: false
+  total_steps: 100000000
 dqn_cartpole:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 64, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.16, exploration_persistence: 0.0, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512,
-    huber_delta: 1.0, learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
+    exploration_fraction: 0.16, exploration_persistence: 0.0, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512, huber_delta: 1.0,
+    learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 256, target_interval: 10,
     updates: 128, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
@@ -91,8 +111,12 @@ dqn_cartpole:
     filters: [32, 64, 64]
     hidden: [256, 256]
     kind: auto
+    kwargs: {}
+    last_activation: relu
     memory: 64
+    module: null
     orthogonal: false
+    shared: false
   total_steps: 50000
 dqn_pong:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
@@ -109,14 +133,18 @@ dqn_pong:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 10000000
 ppo_cartpole:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: linear, entropy_weight: 0.0,
-    epochs: 20, gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear,
-    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
-    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 32, value_weight: 0.5}
+    epochs: 20, gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear, max_gradient_norm: 0.5,
+    normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8, optimiser: adam, optimiser_epsilon: 1.0e-05,
+    rollout_steps: 32, value_weight: 0.5}
   environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
@@ -125,8 +153,12 @@ ppo_cartpole:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 100000
 ppo_half_cheetah:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 64, clip: 0.2, clip_decay: constant, entropy_weight: 0.0,
@@ -141,8 +173,12 @@ ppo_half_cheetah:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 1000000
 ppo_pong:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.1, clip_decay: linear, entropy_weight: 0.01,
@@ -158,14 +194,17 @@ ppo_pong:
     filters: [32, 64, 64]
     hidden: [64, 64]
     kind: auto
+    kwargs: {}
+    last_activation: tanh
     memory: 64
+    module: null
     orthogonal: true
+    shared: false
   total_steps: 10000000
 sac_half_cheetah:
   algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, gamma: 0.99, initial_temperature: 1.0, learning_rate: 0.0003,
-    learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, num_envs: 1,
-    optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0, tau: 0.005,
-    updates: 1, warm_up_steps: 1000}
+    learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, num_envs: 1, optimiser: adam,
+    optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0, tau: 0.005, updates: 1, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
   evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
   network:
@@ -174,6 +213,10 @@ sac_half_cheetah:
     filters: [32, 64, 64]
     hidden: [256, 256]
     kind: auto
+    kwargs: {}
+    last_activation: relu
     memory: 64
+    module: null
     orthogonal: false
+    shared: false
   total_steps: 1000000

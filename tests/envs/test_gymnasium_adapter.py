@@ -10,7 +10,7 @@ from rlsweep.streams import Streams
 
 def started(id, seeds=(0,), copies=2, **kwargs):
     toy_envs.Counter.made = 0
-    envs = Gymnasium(id, id, kwargs).make(len(seeds), copies, 1)
+    envs = Gymnasium(id, id, kwargs, ()).make(len(seeds), copies, 1)
     envs.reset(Streams(seeds, "envs"))
     return envs
 

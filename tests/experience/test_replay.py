@@ -78,7 +78,7 @@ def test_a_million_atari_steps_fit_in_seven_and_a_half_gigabytes():
     pong = job("algorithm=dqn", "environment=pong", "algorithm.replay_size=1e6")
     replay = Replay(pong.spaces, 10**6, np.zeros((1, 16, 4, 84, 84), np.uint8), Backend())  # untouched pages are free
     used = sum(array.nbytes for array in replay.state.values())
-    assert used == pytest.approx(pong.memory_needed["replay_size"], rel=1e-3)
+    assert used == pytest.approx(pong.memory_needed["algorithm.replay_size"], rel=1e-3)
     assert used < 7.5e9
 
 

@@ -23,7 +23,7 @@ def test_gae_golden_values():
 def test_a_rollout_is_cut_at_each_ending_and_bootstraps_from_the_true_last_observation(truncates):
     settings = "algorithm.num_envs=1", "algorithm.rollout_steps=5"
     trainer = trainer_for(job("algorithm=a2c", *toy_envs.overrides("Counter", truncates=truncates), *settings))
-    rollout, episodes = trainer._collector.collect()
+    rollout, episodes = trainer._learner.collector.collect()
     with torch.no_grad():
         after_three, after_two = trainer.policy.value(torch.tensor([[[3.0], [2.0]]]), None)[0].tolist()
     assert rollout.decisions.inputs.flatten().tolist() == [0, 1, 2, 0, 1]

@@ -45,7 +45,9 @@ def test_the_cell_is_torchs_lstm():
 def test_identical_episodes_are_scored_alike_in_acting_and_in_learning():
     settings = "algorithm.rollout_steps=5", "algorithm.num_envs=4", "algorithm.normalise_observations=false"
     trainer = trainer_for(job("network=lstm", *toy_envs.overrides("Counter", truncates=True), *settings))
-    rollouts = [trainer._collector.collect()[0] for _ in range(3)]  # five episodes of 3 steps, cut across rollouts
+    rollouts = [
+        trainer._learner.collector.collect()[0] for _ in range(3)
+    ]  # five episodes of 3 steps, cut across rollouts
     values = torch.cat([trainer.policy.score(rollout.decisions).value.view(5, 4) for rollout in rollouts]).view(5, 3, 4)
     torch.testing.assert_close(values, values[:1, :, :1].expand(5, 3, 4))
     assert len(values[0, :, 0].unique()) == 3
@@ -55,7 +57,7 @@ def test_identical_episodes_are_scored_alike_in_acting_and_in_learning():
 
 def test_minibatches_keep_sequences_whole():
     trainer = trainer_for(recall("ppo", "lstm"))
-    decisions = [trainer._collector.collect()[0].decisions for _ in range(2)][-1]
+    decisions = [trainer._learner.collector.collect()[0].decisions for _ in range(2)][-1]
     batches = list(minibatches(40, Streams([0], "test"), decisions, trainer.policy.score(decisions).value))
     assert [batch.memory.shape[1] for batch, _ in batches] == [5, 5, 5, 1]
     for batch, (value,) in batches:

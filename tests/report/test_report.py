@@ -33,7 +33,7 @@ def test_intervals_are_students_t_over_finished_seeds(tmp_path):
     runs = [(record(seed, rate="1"), {100: score}) for seed, score in enumerate(scores)]
     runs += [(record(3, "failed", rate="1"), {50: 1e6}), (record(4, "interrupted", rate="1"), {50: 1e6})]
     sweep = sweep_of(tmp_path, *runs, (record(rate="2"), {100: 5.0}), (record(0, "failed", rate="3"), {}))
-    told = write_report(sweep)
+    told = write_report([sweep], sweep.report_path)
     many, one, none = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
     assert (many.seeds, many.steps, many.eval_return, many.failed, many.unfinished) == (3, 100, 15, 1, 1)
     assert (many.ci_low, many.ci_high) == pytest.approx(stats.t.interval(0.95, 2, 15, stats.sem(scores)))
@@ -61,7 +61,7 @@ def test_a_panel_for_each_environment_and_one_look_for_each_configuration(tmp_pa
 
 def test_users_text_stays_text(tmp_path):
     sweep = sweep_of(tmp_path, (record(environment="=1+1", note="$\\bad{$|<b>", shift="-1"), {1: -2.0}))
-    write_report(sweep)
+    write_report([sweep], sweep.report_path)
     (row,) = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
     assert (row.environment, row.shift, row.eval_return) == ("'=1+1", -1, -2)
     assert r"\$\\bad{\$\|\<b\>" in (sweep.report_path / "summary.md").read_text()

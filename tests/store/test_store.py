@@ -1,5 +1,4 @@
 import json
-import pickle
 
 import numpy as np
 import pytest
@@ -33,13 +32,13 @@ def test_a_checkpoint_holds_its_own_run_only(tmp_path):
     loaded = checkpoints.load(tmp_path / "one.pt")
     assert (loaded["step"], loaded["state"]["b"].item()) == (3, 7)
     assert (tmp_path / "one.pt").stat().st_size < 50_000
-    with pytest.raises(UsageError, match="only one of them has b"):
+    with pytest.raises(UsageError, match="only it or the agent has b"):
         checkpoints.restore({"a": torch.ones(1, 10_000)}, 0, loaded["state"])
 
 
 def test_a_checkpoint_with_objects_in_it_is_not_loaded(tmp_path):
     torch.save({"format": 1, "state": RunFolder(tmp_path)}, tmp_path / "objects.pt")
-    with pytest.raises(pickle.UnpicklingError):
+    with pytest.raises(UsageError, match="not a checkpoint of tensors"):
         checkpoints.load(tmp_path / "objects.pt")
 
 

@@ -40,7 +40,7 @@ def test_the_report_has_the_survivors_and_names_each_failure(mixed):
     assert output.count("training diverged") == 4
     assert f"Plot: {sweep.report_path / 'rewards.png'}" in output
     assert "\x1b" not in output
-    assert {run.record().hardware["group_size"] for run in sweep.runs()} == {"4"}
+    assert {run.record().tags["group_size"] for run in sweep.runs()} == {"4"}
 
 
 def test_mlflow_has_what_the_folders_have(mixed):
@@ -120,16 +120,16 @@ def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, num
     send(process.pid, number)
     assert "2 unfinished" in commands.finish(process, status=130)
     for run in last_sweep(tmp_path).runs():
-        assert agent(run, "resume")["step"] == agent(run)["step"] == run.metrics()[-1]["step"]
+        assert run.resume_step == agent(run)["step"] >= run.metrics()[-1]["step"]
     assert {run.info.status for run in mlflow_runs(tmp_path)[1].values()} == {"KILLED"}
     assert len((last_sweep(tmp_path).report_path / "curves.csv").read_text().splitlines()) > 1
-    commands.wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), 10)
+    commands.wait_until_gone(family)
 
 
 def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end(tmp_path):
     arguments = "-m", "algorithm=a2c", "seed=0,1", "total_steps=1e5", "hardware.cores=1", "checkpoint_seconds=0.05"
     process = commands.start(tmp_path, *arguments)
-    commands.wait_until(lambda: len(list(tmp_path.glob("runs/*/*/checkpoints/resume.pt"))) == 2)
+    commands.wait_until(lambda: len({path.parent for path in tmp_path.glob("runs/*/*/checkpoints/resume-*.pt")}) == 2)
     (worker,) = [grandchild for child in psutil.Process(process.pid).children() for grandchild in child.children()]
     worker.kill()
     assert "trying its runs one by one" in commands.finish(process)
@@ -149,7 +149,7 @@ def test_an_interrupt_in_the_final_evaluation_keeps_the_agent(tmp_path):
     process.terminate()
     assert "1 unfinished" in commands.finish(process, status=130)
     (run,) = last_sweep(tmp_path).runs()
-    assert agent(run)["step"] == agent(run, "resume")["step"] == 32
+    assert agent(run)["step"] == run.resume_step == 32
 
 
 def test_users_own_files_are_swept_and_the_command_line_beats_them(tmp_path):

@@ -1,16 +1,13 @@
-import dataclasses
-
 import toy_envs
-from jobs import job, trainer_for
-from rlsweep.training.evaluation import evaluate
+from jobs import evaluated, job, trainer_for
+from rlsweep.training.evaluation import Evaluator
 from rlsweep.training.intervals import Every
 
 
 def play(lengths, cap=1000, **options):
     one = job("algorithm=a2c", *toy_envs.overrides("Counter", lengths=lengths))
     policy, toy_envs.Counter.made = trainer_for(one).policy, 0
-    settings = dataclasses.replace(one.evaluation, max_episode_steps=cap)
-    return evaluate(policy, one.environment.make(1, 2, 1), settings, [0], 0, **options)
+    return Evaluator(evaluated(one, episodes=2, max_episode_steps=cap), [0]).score(policy, 0, **options)
 
 
 def test_short_episodes_count_no_more_than_long_ones():

@@ -15,7 +15,6 @@ from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.algorithms.off_policy import OffPolicySettings
-from rlsweep.errors import UsageError
 from rlsweep.settings import Count, Fraction, PerRun, Positive
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -37,17 +36,13 @@ class DQNSettings(OffPolicySettings):
     held_out_states: Count
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
-        if spaces.action_kind != "discrete":
-            raise UsageError(
-                f"dqn needs discrete actions, and these are {spaces.action_kind}. Did you mean algorithm=ppo?"
-            )
-        if network.recurrent:
-            raise UsageError(f"dqn has no memory, so it cannot use network={network.kind}. Did you mean algorithm=ppo?")
+        spaces.require_discrete_actions("dqn")
+        network.require_no_memory("dqn")
         super().check(spaces, network, total_steps)
 
-    def memory_needed(self, spaces: envs.Spaces) -> dict[str, int]:
-        held_out = self.held_out_states * spaces.frame_bytes * spaces.history
-        return {**super().memory_needed(spaces), "held_out_states": held_out}
+    def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
+        held_out = self.held_out_states * spaces.observation_bytes
+        return {**super().memory_needed(spaces, network), "held_out_states": held_out}
 
 
 def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
@@ -72,11 +67,14 @@ def epsilon_at(fraction_done: float, final: np.ndarray, exploration_fraction: np
 class DQN:
     Settings = DQNSettings
 
+    @staticmethod
+    def new_policy(group: Group[DQNSettings]) -> nn.QNetwork:
+        options = group.settings.dueling, group.settings.normalise_observations, group.settings.evaluation_epsilon
+        return nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), group.backend)
+
     def __init__(self, group: Group[DQNSettings]) -> None:
         self._group, settings, backend = group, group.settings, group.backend
-        options = settings.dueling, settings.normalise_observations, settings.evaluation_epsilon
-        self.policy = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
-        self._target = nn.QNetwork(group.network, group.spaces, *options, group.streams("weights"), backend)
+        self.policy, self._target = self.new_policy(group), self.new_policy(group)
         self._optimiser, self._learning_rate = optimiser_for(self.policy, group)
         self._explorer = experience.Explorer(
             group.start_envs(settings.num_envs),
@@ -108,7 +106,7 @@ class DQN:
         before = explorer.steps
         self._learning_rate.advance(before / self._group.total_steps)
         episodes = explorer.play(self.policy, self._epsilon()[:, None, None], settings.rollout_steps)
-        for run, score in zip(episodes["run"], episodes["score"], strict=True):
+        for run, score in envs.whole_episodes(episodes)[["run", "score"]] if len(episodes) else ():
             self._average_return.add(score, run)
         if explorer.steps // settings.target_interval > before // settings.target_interval:
             self._target.copy_from(self.policy)
@@ -135,7 +133,7 @@ class DQN:
         return {
             "epsilon": self._epsilon(),
             "held_out_max_q": q.max(2),
-            "held_out_min_q": q.min(2),
+            "held_out_min_q": q.min(2, where=q > nn.FORBIDDEN, initial=np.inf),
             "loss_average": self._average_loss.value,
             "episode_return_average": self._average_return.value,
         }

@@ -6,6 +6,7 @@ the same start, so that luck does not pick the parents. The elite is chosen anew
 
 from __future__ import annotations
 
+import itertools
 import time
 from dataclasses import dataclass
 from typing import ClassVar
@@ -38,6 +39,14 @@ class GASettings:
             raise UsageError("ga needs algorithm.elite_candidates <= algorithm.parents < algorithm.population.")
         spaces.require_bounded_actions("ga")
         network.require_dense("ga", spaces)
+        if network.module:
+            raise UsageError("ga evolves dense layers, so it cannot use network.module. Did you mean algorithm=ppo?")
+
+    def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
+        """Children exist only as seeds until their batch plays, but the parents are kept whole."""
+        sizes = [*spaces.observation_shape, *network.hidden, sum(spaces.choices) or spaces.action_size]
+        weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))
+        return {"population": 200 * self.population, "parents": 12 * weights * self.parents}
 
 
 def mutation_at(fraction_done: float, initial: float, final: float) -> float:
@@ -48,8 +57,14 @@ def mutation_at(fraction_done: float, initial: float, final: float) -> float:
 class GA:
     Settings = GASettings
 
+    @staticmethod
+    def new_policy(group: Group[GASettings]) -> nn.Population:
+        prepare = nn.normaliser_for(group.spaces, group.settings.normalising_steps > 0, 1, group.backend)
+        weights = nn.founders([0], group.network, group.spaces)
+        return nn.Population(weights, group.network, group.spaces, prepare, group.backend)
+
     def __init__(self, group: Group[GASettings]) -> None:
-        self._settings, self._total_steps = group.settings, group.total_steps
+        self._settings, self._total_steps, self._agents = group.settings, group.total_steps, group.spaces.agents
         seed, normalising_steps = group.seeds[0], group.settings.normalising_steps
         world = experience.World(group.environment, group.network, seed, normalising_steps, group.backend.kernels)
         self._arenas = experience.Arenas(world, group.backend.threads)
@@ -95,7 +110,7 @@ class GA:
         self.lineage.add(brood.take(parents))
         self._promote_new_parents()
         self.policy.weights[:] = self._arenas.own.parents[0]
-        steps = trials["length"].sum() + retests["length"].sum()
+        steps = (trials["length"].sum() + retests["length"].sum()) * self._agents
         self._steps += steps
 
         fitness = trials["score"][parents]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from rlsweep import envs, nn
+from rlsweep import envs, experience, nn
 from rlsweep.state import State
 from rlsweep.streams import Streams
 
@@ -30,6 +30,8 @@ class Group(Generic[Settings]):
     backend: nn.Backend
     total_steps: int
     first_step: int = 0
+    cluster: experience.Cluster | None = None
+    """The actors that play for a trainer whose settings have `takes_actors`."""
 
     @property
     def settings(self) -> Settings:
@@ -71,9 +73,13 @@ class Trainer(Protocol):
     """Built from a `Group`. Its class names its settings dataclass as `Settings`.
 
     The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError, and
-    `memory_needed(spaces)`, the bytes that each large setting costs a run. With `spreads_over_cores` set, runs are
-    not batched, and each may start as many processes as its backend has threads.
+    `memory_needed(spaces, network)`, the bytes that each large setting costs a run. With `spreads_over_cores` set,
+    runs are not batched, and each may start as many processes as its backend has threads.
     """
+
+    @staticmethod
+    def new_policy(group: Group[Any]) -> nn.Policy:
+        """An untrained one, which a saved agent can be loaded into."""
 
     @property
     def policy(self) -> nn.Policy: ...

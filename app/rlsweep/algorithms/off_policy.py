@@ -28,5 +28,5 @@ class OffPolicySettings(DescentSettings):
                 f"it would never learn: algorithm.warm_up_steps={self.warm_up_steps} is above total_steps."
             )
 
-    def memory_needed(self, spaces: envs.Spaces) -> dict[str, int]:
+    def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
         return {"replay_size": self.replay_size * (spaces.frame_bytes + 4 * spaces.action_size + 16)}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from rlsweep import experience, nn
 from rlsweep.algorithms.interface import Group, Outcome
-from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, squared_error
+from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, actor_critic, squared_error
 from rlsweep.settings import Count, Decay, PerRun, Positive
 from rlsweep.state import State, combine
 
@@ -37,21 +37,22 @@ def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
 
 class PPO:
     Settings = PPOSettings
+    new_policy = staticmethod(actor_critic)
 
     def __init__(self, group: Group[PPOSettings]) -> None:
         self._settings, self._total_steps = group.settings, group.total_steps
         self._gamma, self._gae_lambda = group.per_run("gamma"), group.per_run("gae_lambda")
         self._clip = nn.Schedule(group.per_run("clip"), group.settings.clip_decay)
         self._learner = Learner(group)
-        self.policy, self._collector = self._learner.policy, self._learner.collector
+        self.policy, self._players = self._learner.policy, self._learner.players
         self._shuffles = group.streams("minibatches")
         self._update = group.backend.accelerate(self._learn_from)
 
     def step(self) -> Outcome:
         settings = self._settings
         for schedule in (self._learner.learning_rate, self._clip):
-            schedule.advance(self._collector.steps / self._total_steps)
-        rollout, episodes = self._collector.collect()
+            schedule.advance(self._players.steps / self._total_steps)
+        rollout, episodes = self._learner.collector.collect()
 
         old_log_prob, _, old_value = self.policy.score_without_gradient(rollout.decisions)
         advantage = experience.advantages(rollout, old_value, self._gamma, self._gae_lambda)
@@ -66,7 +67,7 @@ class PPO:
                 metrics, ratio = self._update(decisions, *columns)
         ratio = ratio.detach()
         metrics["approx_kl"] = ratio - 1 - ratio.clamp(min=1e-30).log()
-        return Outcome(self._collector.steps, episodes, metrics, self._collector.faults)
+        return Outcome(self._players.steps, episodes, metrics, self._players.faults)
 
     def _learn_from(
         self, decisions: nn.Decisions, old_log_prob: Tensor, advantage: Tensor, target: Tensor
@@ -81,4 +82,4 @@ class PPO:
         return {**self._learner.state, **combine(shuffles=self._shuffles)}
 
     def close(self) -> None:
-        self._collector.close()
+        self._players.close()

@@ -62,16 +62,14 @@ def temperature_loss(log_temperature: Tensor, log_prob: Tensor, target_entropy: 
 class SAC:
     Settings = SACSettings
 
+    @staticmethod
+    def new_policy(group: Group[SACSettings]) -> nn.SoftActor:
+        options = group.settings.normalise_observations, group.per_run("initial_temperature")
+        return nn.SoftActor(group.network, group.spaces, *options, group.streams("weights"), group.backend)
+
     def __init__(self, group: Group[SACSettings]) -> None:
         self._group, settings, backend = group, group.settings, group.backend
-        self.policy = nn.SoftActor(
-            group.network,
-            group.spaces,
-            settings.normalise_observations,
-            group.per_run("initial_temperature"),
-            group.streams("weights"),
-            backend,
-        )
+        self.policy = self.new_policy(group)
         self._critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), backend)
         self._targets = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), backend)
         self._actor_optimiser, self._actor_rate = optimiser_for(self.policy, group)

@@ -9,15 +9,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hydra import compose, initialize_config_module
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf
 
+from rlsweep import credentials
 from rlsweep.config.grid import axes_of
 from rlsweep.config.presets import NAMES_THE_TASK, check_preset
-from rlsweep.config.schema import parse_job
+from rlsweep.config.schema import check_pairing, parse_job, stored_config
 from rlsweep.errors import UsageError
 from rlsweep.store.run import RunRecord
 from rlsweep.training.job import Job
@@ -28,6 +30,8 @@ _SHOWN_APART = {"seed", "algorithm", "environment", *(f"environment.{key}" for k
 @dataclass(frozen=True)
 class PlannedRun:
     job: Job
+    config: dict[str, Any]
+    """As it is stored."""
     record: RunRecord
     overrides: tuple[str, ...] = ()
 
@@ -35,9 +39,7 @@ class PlannedRun:
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
     if hydra.sweeper.get("params"):
         raise UsageError(f"This config sweeps {', '.join(hydra.sweeper.params)}. Add -m to run it.")
-    run = _plan(config, hydra, loader, swept={})
-    _check_pairing(run.job)
-    return run
+    return _plan(config, hydra, loader, swept={})
 
 
 def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoader) -> list[PlannedRun]:
@@ -48,7 +50,7 @@ def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoade
     axes = axes_of([parse(argument) for argument in arguments])
 
     @functools.cache
-    def compose(lines: tuple[str, ...]) -> DictConfig:
+    def composed(lines: tuple[str, ...]) -> DictConfig:
         config = loader.load_sweep_config(master, list(lines))
         for section in ("launcher", "sweeper"):
             if config.hydra[section] != master.hydra[section]:
@@ -61,7 +63,7 @@ def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoade
         swept = [line for line, axis in zip(lines, axes, strict=True) if len(axis) > 1]
         # Composing takes 40 ms, so jobs that differ in plain values share one composition.
         plain = [line for line in swept if _sets_plain_value(parse(line), groups)]
-        base = compose(tuple(line for line in lines if line not in plain))
+        base = composed(tuple(line for line in lines if line not in plain))
         config = copy.deepcopy(OmegaConf.masked_copy(base, [str(key) for key in base if key != "hydra"]))
         OmegaConf.set_struct(config, True)
         for line in plain:
@@ -79,21 +81,22 @@ def _sets_plain_value(override: Override, groups: set[str]) -> bool:
 
 def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, swept: dict[str, str]) -> PlannedRun:
     plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    if isinstance(plain.get("environment"), dict) and plain["environment"].get("kwargs"):
-        unresolved: Any = OmegaConf.to_container(config.environment)
-        plain["environment"]["kwargs"] = _without_variables(plain["environment"]["kwargs"], unresolved["kwargs"])
-    job, choices = parse_job(plain), hydra.runtime.choices
-    check_preset(loader, choices, plain["environment"])
-    return PlannedRun(job, RunRecord(job.environment.name, choices.algorithm, job.seed, swept))
+    variables, choices = credentials.variables_in(str(config)), hydra.runtime.choices
+    try:
+        job = parse_job(plain)
+        check_preset(loader, choices, plain["environment"])
+        check_pairing(job)
+    except UsageError as error:
+        raise UsageError(credentials.hide(str(error), variables)) from error
+    record = RunRecord(job.environment.name, choices.algorithm, job.seed, swept)
+    return PlannedRun(job, stored_config(job, variables), record)
 
 
-def _without_variables(resolved: Any, unresolved: Any) -> Any:
-    """Put each `${oc.env:...}` back in place of its value, which may be a credential."""
-    if isinstance(unresolved, dict):
-        return {key: _without_variables(resolved[key], value) for key, value in unresolved.items()}
-    if isinstance(unresolved, list):
-        return list(map(_without_variables, resolved, unresolved))
-    return unresolved if isinstance(unresolved, str) and "oc.env" in unresolved else resolved
+def compose_plain(overrides: Sequence[str]) -> dict[str, Any]:
+    """For a verb, which is not a Hydra app."""
+    with initialize_config_module("rlsweep_conf", version_base="1.3"):
+        plain: Any = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
+    return plain
 
 
 def _labelled(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
@@ -116,14 +119,3 @@ def _check_sweep(runs: Sequence[PlannedRun], runs_dir: str) -> None:
     name, count = Counter(run.record.name for run in runs).most_common(1)[0]
     if count > 1:
         raise UsageError(f"The sweep has the job '{name}' {count} times, which would count as {count} seeds.")
-    for run in runs:
-        _check_pairing(run.job)
-
-
-def _check_pairing(job: Job) -> None:
-    job.network.check(job.spaces)
-    if hasattr(job.algorithm, "check"):
-        try:
-            job.algorithm.check(job.spaces, job.network, job.total_steps)
-        except UsageError as error:
-            raise UsageError(f"On {job.environment.name}, {error}") from None

@@ -1,16 +1,19 @@
 """Hydra's, OmegaConf's and YAML's errors in a line or two."""
 
+import glob
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from rlsweep.config.users_files import place_of
 from rlsweep.errors import UsageError, suggest
 
 _WANTS_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
@@ -28,7 +31,8 @@ def exit_on_bad_input() -> Iterator[None]:
     except (UsageError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if _WANTS_TRACEBACK:
             raise
-        print(f"Error: {_explain(error)}", file=sys.stderr)
+        message = _explain(error)
+        print(f"Error: {message}{place_of(message)}", file=sys.stderr)
         sys.exit(2)
 
 
@@ -46,6 +50,8 @@ def _explain(error: BaseException) -> str:
             return f"There is no {group}={option}. Did you mean environment=atari environment.game=NAME?"
         if group == "environment" and re.search(r"-v\d+$", option):
             return f"There is no {group}={option}. Did you mean environment=gymnasium environment.id={option}?"
+        if own := next(Path().glob(f"*/{glob.escape(f'{group}/{option}')}.yaml"), None):
+            return f"There is no {group}={option}. To use {own}, add --config-dir {own.parts[0]}"
         return f"There is no {group}={option}. {suggest(option, error.options, f'{group}=')}"
     if isinstance(error, OverrideParseException):
         return (
@@ -61,7 +67,7 @@ def _explain(error: BaseException) -> str:
 
 def _unknown_key(key: str, parent: DictConfig) -> str:
     section, dot, name = key.rpartition(".")
-    if section.startswith("environment.kwargs"):
+    if section.startswith(("environment.kwargs", "network.kwargs")):
         return f"{key} is a new key, so it needs a plus: +{key}=..."
     if not section:
         for other, values in parent.items_ex(resolve=False):

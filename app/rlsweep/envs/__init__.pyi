@@ -1,9 +1,12 @@
 from .atari import Atari as Atari
 from .classic.simulator import ClassicControl as ClassicControl
+from .economy.envs import Economy as Economy
 from .episodes import EPISODE as EPISODE
+from .episodes import whole_episodes as whole_episodes
 from .gymnasium_adapter import Gymnasium as Gymnasium
 from .interface import Environment as Environment
 from .interface import Envs as Envs
 from .interface import Step as Step
+from .liftsim.envs import LiftSim as LiftSim
 from .locomotion import Locomotion as Locomotion
 from .spaces import Spaces as Spaces

@@ -6,7 +6,7 @@ pictures, and at most 108,000 frames a game.
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -37,6 +37,8 @@ class Atari:
     full_action_space: bool
     clip_rewards: bool
     end_on_life_loss: bool
+
+    bytes_a_copy: ClassVar[int] = 2_000_000
 
     def __post_init__(self) -> None:
         games = set(ale_py.roms.get_all_rom_ids()) - _FOR_SEVERAL_PLAYERS
@@ -86,7 +88,7 @@ class AtariEnvs:
 
     @property
     def state(self) -> State:
-        return {"episodes.steps": self.episodes.steps}
+        return self.episodes.progress
 
     def _by_run(self, values: Any) -> np.ndarray:
         return values.reshape(*self._shape, *values.shape[1:])

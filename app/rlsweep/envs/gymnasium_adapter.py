@@ -3,16 +3,17 @@
 Gymnasium's vector environments fail as a whole and cannot skip a copy, so this steps the copies itself.
 """
 
+import copy
 import importlib
 import math
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
-from omegaconf import OmegaConf
 
+from rlsweep import loading
 from rlsweep.envs.episodes import EpisodeTally
 from rlsweep.envs.interface import Step
 from rlsweep.envs.spaces import Spaces
@@ -20,24 +21,37 @@ from rlsweep.errors import UsageError, describe, missing_extra, suggest
 from rlsweep.state import State
 from rlsweep.streams import Streams
 
+_MASK = "action_mask"
+
 
 @dataclass(frozen=True)
 class Gymnasium:
     name: str
     id: str
     kwargs: dict[str, Any]
+    wrappers: tuple[str | dict[str, Any], ...]
+
+    bytes_a_copy: ClassVar[int] = 10_000  # the least that its Python objects take
 
     def make_one(self) -> gymnasium.Env[Any, Any]:
-        # References to environment variables are resolved only here, so that their values are never stored.
-        kwargs: Any = OmegaConf.to_container(OmegaConf.create(self.kwargs), resolve=True)
         if ".mujoco" in str(getattr(gymnasium.registry.get(self.id), "entry_point", "")):
             importlib.import_module("rlsweep.envs.mujoco_warnings").keep_out_of_files()
-        return gymnasium.make(self.id, **{"disable_env_checker": True, **kwargs})
+        env = gymnasium.make(self.id, **{"disable_env_checker": True, **copy.deepcopy(self.kwargs)})
+        loading.named_modules.update([self.id.rpartition(":")[0], type(env.unwrapped).__module__])
+        for wrapper in self.wrappers:
+            kwargs: dict[str, Any] = {"_target_": wrapper} if isinstance(wrapper, str) else copy.deepcopy(wrapper)
+            env = loading.load_class(kwargs.pop("_target_", None), "environment.wrappers", gymnasium.Wrapper)(
+                env, **kwargs
+            )
+        return env
 
     def spaces(self) -> Spaces:
         try:
             with closing(self.make_one()) as env:
-                return Spaces(env.observation_space, env.action_space)
+                observation, info = env.reset(seed=0)
+                described = Spaces(env.observation_space, env.action_space, masked=_MASK in info)
+                described.encode_observation(observation, info.get(_MASK))
+                return described
         except gymnasium.error.UnregisteredEnv as error:
             hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
             if self.id.startswith("ALE/") or "Frameskip" in self.id:
@@ -46,20 +60,21 @@ class Gymnasium:
         except Exception as error:
             if isinstance(error, gymnasium.error.DependencyNotInstalled) and "Box2D" in str(error):
                 raise missing_extra(self.id, "box2d") from error
+            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "MuJoCo" in str(error):
+                raise missing_extra(self.id, "mujoco") from error
             # Gymnasium appends the keyword arguments, which may hold credentials.
             cause = describe(error).partition(" was raised from the environment creator")[0]
             raise UsageError(f"Cannot use {self.id}. {cause}") from error
 
     def make(self, runs: int, copies: int, threads: int) -> "GymnasiumEnvs":
-        return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)])
+        return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)], self.spaces())
 
 
 class GymnasiumEnvs:
     resumable = False  # a pickled environment may silently lose its state
 
-    def __init__(self, envs: list[list[gymnasium.Env[Any, Any]]]) -> None:
-        self._envs = envs
-        self._spaces = Spaces(envs[0][0].observation_space, envs[0][0].action_space)
+    def __init__(self, envs: list[list[gymnasium.Env[Any, Any]]], spaces: Spaces) -> None:
+        self._envs, self._spaces = envs, spaces
         self._shape = len(envs), len(envs[0])
         self.observation = np.zeros(self._shape + self._spaces.observation_shape, self._spaces.observation_dtype)
         self.episodes = EpisodeTally(*self._shape)
@@ -67,7 +82,7 @@ class GymnasiumEnvs:
 
     @property
     def state(self) -> State:
-        return {"episodes.steps": self.episodes.steps}
+        return self.episodes.progress
 
     def reset(self, streams: Streams) -> None:
         self.episodes.restart()
@@ -81,7 +96,8 @@ class GymnasiumEnvs:
         self._check_finite(self.observation, "observation")
 
     def _start(self, env: gymnasium.Env[Any, Any], seed: int | None = None) -> np.ndarray:
-        return self._spaces.encode_observation(env.reset(seed=seed)[0])
+        observation, info = env.reset(seed=seed)
+        return self._spaces.encode_observation(observation, info.get(_MASK))
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
         reward, final = np.zeros(self._shape), self.observation.copy()
@@ -94,8 +110,10 @@ class GymnasiumEnvs:
                 actions = self._spaces.decode_actions(action[run])
                 for index in range(len(envs)) if wanted is None else np.flatnonzero(wanted[run]).tolist():
                     at = run, index
-                    observation, reward[at], ends, times_out, _ = envs[index].step(actions[index])
-                    final[at] = encode(observation)
+                    observation, reward[at], ends, times_out, info = envs[index].step(actions[index])
+                    final[at] = encode(observation, info.get(_MASK))
+                    if _MASK in info and self._spaces.mask is None and self._spaces.choices:
+                        raise ValueError(f"step() gives an {_MASK}, so reset() must give one too")
                     if ends or times_out:
                         terminated[at], truncated[at], starts[at] = ends, times_out, self._start(envs[index])
             except Exception as error:

@@ -11,7 +11,7 @@ from rlsweep.streams import Streams
 
 
 class Step(NamedTuple):
-    """Fresh arrays, each [runs, envs, ...]. An episode that ends is reset in the same step."""
+    """Fresh arrays, each [runs, rows, ...]. An episode that ends is reset in the same step."""
 
     reward: np.ndarray
     """What the agent learns from, as float32. The environment's own score goes to `Envs.episodes`."""
@@ -24,10 +24,10 @@ class Step(NamedTuple):
 
 
 class Envs(Protocol):
-    """Some copies of one environment for each run of a group."""
+    """Some copies of one environment for each run of a group. Each agent of a copy has a row of the batch."""
 
     observation: np.ndarray
-    """What to act on next: [runs, envs, *spaces.observation_shape]. Replaced at each step, never overwritten."""
+    """What to act on next: [runs, rows, *spaces.observation_shape]. Replaced at each step, never overwritten."""
     episodes: EpisodeTally
     faults: dict[int, BaseException]
     """Why a run's copies stopped working. The other runs go on."""
@@ -35,19 +35,25 @@ class Envs(Protocol):
     """Whether `state` holds the episodes in progress. If not, they start afresh after a restart."""
 
     @property
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Each array has the copies, or their rows, as its second axis."""
 
     def reset(self, streams: Streams) -> None:
-        """Start every episode anew, with all later chance drawn from `streams`."""
+        """Start every episode anew. Each copy takes one draw, in order, which all its later chance comes from."""
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
-        """Apply action [runs, envs, spaces.action_size]. Copies outside the mask `wanted` may be skipped."""
+        """Apply action [runs, rows, spaces.action_size]. Copies outside the mask `wanted` may be skipped."""
 
     def close(self) -> None: ...
 
 
 class Environment(Protocol):
-    """An entry of the `environment` config group: a frozen dataclass of settings."""
+    """An entry of the `environment` config group: a frozen dataclass of settings.
+
+    It may also have `bytes_a_copy`, a rough figure for the memory check; `for_evaluation`, the settings that
+    evaluation plays in its place; and `reference_scores(copies, streams)`, what some fixed policies score on the
+    episodes that those streams start.
+    """
 
     @property
     def name(self) -> str: ...

@@ -54,7 +54,7 @@ def _restart(
             state[run, env, 0] = 0
             for index in range(state.shape[2] - 1):
                 is_normal = normal_velocity and index >= len(pose)
-                draw = next_normal(positions, run) if is_normal else 2 * next_uniform(positions, run) - 1
+                draw = next_normal(positions[run], env) if is_normal else 2 * next_uniform(positions[run], env) - 1
                 state[run, env, 1 + index] = (pose[index] if index < len(pose) else 0) + noise * draw
 
 
@@ -92,17 +92,17 @@ class LocomotionEnvs:
 
     @property
     def state(self) -> State:
-        parts = combine(episodes=self.episodes, streams=self._streams)
-        return {"physics": self.physics, "observation": self.observation, **parts}
+        own = {"physics": self.physics, "observation": self.observation, "chance": self._chance}
+        return {**own, **combine(episodes=self.episodes)}
 
     def reset(self, streams: Streams) -> None:
-        self._streams = streams
+        self._chance = streams.split(self.physics.shape[1])
         self.episodes.restart()
         self._start_new_episodes()
 
     def _start_new_episodes(self) -> None:
         noise = self._task.start_noise, self._task.normal_start_velocity
-        _restart(self.physics, self.episodes.length, self._streams.positions, self._pose, *noise)
+        _restart(self.physics, self.episodes.length, self._chance, self._pose, *noise)
         self.observation = self._observe()
 
     def _observe(self) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Between Gymnasium's spaces and the plain arrays that networks use."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,50 +11,91 @@ from gymnasium import spaces
 from rlsweep.errors import UsageError
 
 ActionKind = Literal["discrete", "multi-discrete", "continuous"]
+Space = spaces.Space[Any]
 
 SMALLEST_IMAGE = 36  # the side that the Nature CNN reduces to one pixel
+_MOST_CHOICES = 100_000
 
 
 class Spaces:
     """An observation becomes bytes [channels, height, width] if it is an image, and a float32 vector otherwise.
 
     An action is a vector: an index from 0 for each choice, or a float32 for each continuous dimension.
+
+    An action mask travels inside the observation, at the end of a vector or in one more channel of an image. So
+    whatever stores, sends or replays observations keeps the masks too.
     """
 
-    def __init__(self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], history: int = 1) -> None:
-        """With `history`, an observation is the last so many frames along its first axis, the oldest first."""
-        self.observation_space, self.action_space = observation_space, action_space
-        self._describe_observations(observation_space)
-        self._describe_actions(action_space)
-        self.history = history
-        self.frame_bytes = math.prod(self.observation_shape) * np.dtype(self.observation_dtype).itemsize // history
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        history: int = 1,
+        masked: bool = False,
+        agents: int = 1,
+        readings: tuple[str, ...] = (),
+    ) -> None:
+        """With `history`, an observation is the last so many frames along its first axis, the oldest first.
 
-    def _describe_observations(self, space: spaces.Space[Any]) -> None:
-        if not space.is_np_flattenable:
-            raise UsageError(f"Observations must have a fixed size, but they are {space}.")
+        Each of a copy's `agents` has a row of the batch. `readings` names the environment's own metrics.
+        """
+        self.observation_space, self.action_space = observation_space, action_space
+        self.history, self.agents, self.readings = history, agents, readings
+        self._describe_actions(action_space)
+        self._describe_observations(observation_space)
+        self.mask: slice | None = None
+        """Where in a flattened observation the mask is: above 0 for each choice that is allowed."""
+        if masked and self.choices:
+            self._make_room_for_mask()
+        self.observation_bytes = math.prod(self.observation_shape) * np.dtype(self.observation_dtype).itemsize
+        self.frame_bytes = self.observation_bytes // history
+
+    def _describe_observations(self, space: Space) -> None:
+        for key, leaf in _leaves(space, "observation"):
+            if not _has_fixed_size(leaf):
+                raise UsageError(
+                    f"{key} is a {type(leaf).__name__}, which has no fixed size. "
+                    "Drop or encode it with environment.wrappers."
+                )
         shape = space.shape or ()
-        self._bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8 and bool((space.high == 255).all())
-        self._channels_last = len(shape) == 3 and shape[2] < shape[0]
-        image = (shape[2], *shape[:2]) if self._channels_last else (1, *shape)[-3:]
-        self.pixels = self._bytes and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
+        self.channels_last = len(shape) == 3 and shape[2] < shape[0]
+        image = (shape[2], *shape[:2]) if self.channels_last else (1, *shape)[-3:]
+        self.pixels = _is_bytes(space) and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
         self.observation_shape = image if self.pixels else (spaces.flatdim(space),)
         self.observation_dtype = np.uint8 if self.pixels else np.float32
+        self._shape_without_mask = self.observation_shape
+        units = [np.full(spaces.flatdim(leaf), 255 if _is_bytes(leaf) else 1) for _, leaf in _leaves(space)]
+        self.units = None if self.pixels or max(map(np.max, units)) == 1 else np.concatenate(units).astype(np.float32)
+        """What each entry of a vector is divided by, if it has any bytes."""
 
-    def _describe_actions(self, space: spaces.Space[Any]) -> None:
+    def _describe_actions(self, space: Space) -> None:
+        leaves = dict(_leaves(space, "action"))
         self.choices: tuple[int, ...] = ()
-        self.action_kind: ActionKind = "multi-discrete"
-        if isinstance(space, spaces.Discrete):
-            self.action_kind, self.choices = "discrete", (int(space.n),)
-        elif isinstance(space, spaces.MultiDiscrete):
-            self.choices = tuple(space.nvec.ravel().tolist())
-        elif isinstance(space, spaces.MultiBinary):
-            self.choices = (2,) * spaces.flatdim(space)
-        elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-            self.action_kind = "continuous"
-            self.low, self.high = space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32)
-        else:
-            raise UsageError(f"Actions must be Discrete, MultiDiscrete, MultiBinary or a Box of floats, not {space}.")
-        self.action_size = len(self.choices) or spaces.flatdim(space)
+        if all(isinstance(leaf, spaces.Box) and np.issubdtype(leaf.dtype, np.floating) for leaf in leaves.values()):
+            box: Any = spaces.flatten_space(space)
+            self.action_kind: ActionKind = "continuous"
+            self.low, self.high, self.action_size = (
+                box.low.astype(np.float32),
+                box.high.astype(np.float32),
+                box.low.size,
+            )
+            return
+        ranges = [_whole_numbers(key, leaf) for key, leaf in leaves.items()]
+        self.first_choices, counts = (np.concatenate(part) for part in zip(*ranges, strict=True))
+        self.choices, self.action_size = tuple(counts.tolist()), len(counts)
+        self.action_kind = "discrete" if self.action_size == 1 else "multi-discrete"
+
+    def _make_room_for_mask(self) -> None:
+        start, size = math.prod(self.observation_shape), sum(self.choices)
+        first, *picture = self.observation_shape
+        self.mask = slice(start, start + size)
+        self.observation_shape = first + math.ceil(size / math.prod(picture)), *picture
+
+    def require_discrete_actions(self, algorithm: str) -> None:
+        if self.action_kind != "discrete":
+            raise UsageError(
+                f"{algorithm} needs discrete actions, and these are {self.action_kind}. Did you mean algorithm=ppo?"
+            )
 
     def require_bounded_actions(self, algorithm: str) -> None:
         """For policies that squash their output into the bounds. The largest float32 is no bound."""
@@ -61,27 +104,106 @@ class Spaces:
                 f"{algorithm} needs finite bounds on the actions, not {self.action_space}. Did you mean ppo?"
             )
 
-    def random_actions(self, uniform: np.ndarray) -> np.ndarray:
-        """From draws in (0, 1) of shape [..., action_size]."""
+    def allowed(self, observation: np.ndarray) -> np.ndarray:
+        """The masks [runs, rows, choices] of a batch that has them."""
+        return observation.reshape(*observation.shape[:2], -1)[:, :, self.mask] > 0
+
+    def _by_choice(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.cumsum(self.choices[:-1]), axis=-1)
+
+    def random_actions(self, uniform: np.ndarray, observation: np.ndarray) -> np.ndarray:
+        """Allowed ones, from draws in (0, 1) of shape [runs, rows, action_size]."""
         if self.action_kind == "continuous":
             return (self.low + (self.high - self.low) * uniform).astype(np.float32)
-        return (uniform * self.choices).astype(np.int64)
+        if self.mask is None:
+            return (uniform * self.choices).astype(np.int64)
+        counts = [part.cumsum(2) for part in self._by_choice(self.allowed(observation))]
+        passed = [count <= uniform[:, :, [index]] * count[:, :, -1:] for index, count in enumerate(counts)]
+        return np.stack([part.sum(2) for part in passed], 2)
 
-    def encode_observation(self, observation: Any) -> np.ndarray:
-        if self.pixels:
-            image = np.asarray(observation)
-            return image.transpose(2, 0, 1) if self._channels_last else image.reshape(self.observation_shape)
+    def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
+        """Without a mask, every action is allowed."""
         space = self.observation_space
-        vector = np.asarray(observation if isinstance(space, spaces.Box) else spaces.flatten(space, observation))
-        vector = vector.reshape(self.observation_shape)  # an error if it has another size, which might broadcast
-        return vector / 255 if self._bytes else vector
+        plain = np.asarray(observation if isinstance(space, spaces.Box) else spaces.flatten(space, observation))
+        if self.pixels and self.channels_last:
+            plain = plain.transpose(2, 0, 1)
+        plain = plain.reshape(self._shape_without_mask)  # an error if it has another size, which might broadcast
+        plain = plain if self.units is None else plain / self.units
+        if self.mask is None:
+            return plain
+        encoded = np.zeros(math.prod(self.observation_shape), self.observation_dtype)
+        encoded[: plain.size], encoded[self.mask] = plain.ravel(), self._flat_mask(mask) * (255 if self.pixels else 1)
+        return encoded.reshape(self.observation_shape)
+
+    def _flat_mask(self, mask: Any) -> np.ndarray:
+        flat = np.ones(sum(self.choices), bool) if mask is None else np.hstack(_parts(mask)) != 0
+        if len(flat) != sum(self.choices):
+            raise ValueError(f"action_mask has {len(flat)} entries, and there are {sum(self.choices)} choices")
+        # Some environments allow nothing once an episode is over, where the state must still have a value.
+        return flat if flat.all() else np.concatenate([part | ~part.any() for part in self._by_choice(flat)])
 
     def decode_actions(self, actions: np.ndarray) -> Any:
         """From [copies, action_size] to a sequence of members of the action space."""
-        space = self.action_space
-        if isinstance(space, spaces.Discrete):
-            return (actions[:, 0] + space.start).tolist()
-        shaped = actions.reshape(len(actions), *space.shape or ()).astype(space.dtype)
-        if isinstance(space, spaces.Box) and space.dtype != np.float32:  # a bound may not be a float32
-            return shaped.clip(space.low, space.high)
-        return shaped + space.start if isinstance(space, spaces.MultiDiscrete) else shaped
+        space, values = self.action_space, actions + self.first_choices if self.choices else actions
+        if isinstance(space, spaces.Dict | spaces.Tuple):
+            return [_assemble(space, iter(row)) for row in values.tolist()]
+        return _members(space, values)
+
+
+def _leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from _leaves(part, f"{key}[{name!r}]")
+    else:
+        yield key, space
+
+
+def _has_fixed_size(space: Space) -> bool:
+    try:
+        return space.is_np_flattenable
+    except NotImplementedError:  # a space of another package's own
+        return False
+
+
+def _is_bytes(space: Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and bool((space.high == 255).all())
+
+
+def _whole_numbers(key: str, space: Space) -> tuple[np.ndarray, np.ndarray]:
+    """The first value of each choice, and how many it has."""
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(spaces.flatdim(space), np.int64), np.full(spaces.flatdim(space), 2)
+    if not isinstance(space, spaces.Box):
+        raise UsageError(f"{key} is a {type(space).__name__}, and actions must be choices or numbers.")
+    if np.issubdtype(space.dtype, np.floating):
+        raise UsageError(f"{key} is continuous and other parts are discrete, but actions must be all of one kind.")
+    counts = space.high.ravel().astype(float) - space.low.ravel() + 1
+    if counts.sum() > _MOST_CHOICES:
+        raise UsageError(f"{key} is a Box of integers, with more than {_MOST_CHOICES:,} values to choose from.")
+    return space.low.ravel().astype(np.int64), counts.astype(np.int64)
+
+
+def _parts(mask: Any) -> list[np.ndarray]:
+    if isinstance(mask, tuple | list):
+        return [part for each in mask for part in _parts(each)]
+    return [np.ravel(mask)]
+
+
+def _members(space: Space, values: np.ndarray) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return values[:, 0].tolist() if space.dtype == np.int64 else list(values[:, 0].astype(space.dtype))
+    shaped = values.reshape(len(values), *space.shape or ()).astype(space.dtype)
+    if isinstance(space, spaces.Box) and space.dtype != np.float32:  # a bound may not be a float32
+        shaped = shaped.clip(space.low, space.high)
+    return shaped if space.shape else list(map(np.asarray, shaped))
+
+
+def _assemble(space: Space, values: Iterator[float]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {name: _assemble(part, values) for name, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_assemble(part, values) for part in space)
+    return _members(space, np.array([list(itertools.islice(values, math.prod(space.shape or ())))]))[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsweep.envs import EPISODE, Environment, Envs, Spaces
+from rlsweep.envs import EPISODE, Environment, Envs, Spaces, whole_episodes
 from rlsweep.nn import Backend, Network, Population
 from rlsweep.nn.normaliser import Normaliser, normaliser_for
 from rlsweep.nn.population import founders, mutated
@@ -81,7 +81,7 @@ class Arena:
             for error in envs.faults.values():
                 raise error
             if len(finished := envs.episodes.drain()):
-                finished = finished[playing[finished["run"], 0]]
+                finished = whole_episodes(finished[playing[finished["run"], 0]])
                 results[finished["run"]] = finished
                 playing[finished["run"]] = False
                 if not playing.any():
@@ -110,6 +110,6 @@ def _fixed_normaliser(world: World, spaces: Spaces, backend: Backend) -> Normali
     envs.reset(streams)
     for _ in range(world.normalising_steps):
         normaliser.learn(envs.observation)
-        envs.step(spaces.random_actions(streams.uniform(1, spaces.action_size)))
+        envs.step(spaces.random_actions(streams.uniform(spaces.agents, spaces.action_size), envs.observation))
     envs.close()
     return normaliser

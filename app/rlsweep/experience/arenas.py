@@ -25,16 +25,11 @@ class Arenas:
         own, *shares = np.array_split(np.arange(len(episodes)), len(self._helpers) + 1)
         for helper, rows in zip(self._helpers, shares, strict=True):
             helper.send(("play", brood.take(rows), episodes[rows], most_steps))
-        results = [self.own.play(brood.take(own), episodes[own], most_steps)]
-        for number, helper in enumerate(self._helpers, 1):
-            reply = helper.receive()
-            if not isinstance(reply, np.ndarray):
-                raise RuntimeError(f"worker {number} failed: {reply or helper.death}")
-            results.append(reply)
-        return np.concatenate(results)
+        played = self.own.play(brood.take(own), episodes[own], most_steps)
+        return np.concatenate([played, *processes.gather(self._helpers, first_number=1)])
 
     def close(self) -> None:
-        processes.stop(self._helpers)
+        processes.stop(self._helpers, seconds=2)  # they have nothing to save
         self.own.close()
 
 
@@ -48,4 +43,4 @@ def serve(channel: processes.Channel, world: World) -> None:
             else:
                 channel.send(arena.play(*order[1:]))
     except Exception as error:
-        channel.send(describe(error))
+        channel.send(processes.Failure(describe(error)))

@@ -1,11 +1,8 @@
-"""Playing a policy to fill rollouts."""
-
-from typing import Protocol
+"""Filling rollouts, wherever the environments are played."""
 
 import numpy as np
-import torch
 
-from rlsweep.envs import Envs
+from rlsweep.experience.player import Players
 from rlsweep.experience.reward_scaler import RewardScaler
 from rlsweep.experience.rollout import Rollout
 from rlsweep.nn import ActorCritic, Backend, Decisions
@@ -13,82 +10,43 @@ from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
 
-class Collector(Protocol):
-    @property
-    def steps(self) -> int:
-        """Agent steps that each run has taken."""
+class Collector:
+    """All that depends on more than one copy of the environment happens here, so it does not matter who plays which.
 
-    @property
-    def faults(self) -> dict[int, BaseException]: ...
-
-    @property
-    def state(self) -> State: ...
-
-    def collect(self) -> tuple[Rollout, np.ndarray]:
-        """The next rollout under the policy's present weights, and the episodes that finished in it."""
-
-    def close(self) -> None: ...
-
-
-class LocalCollector:
-    """Steps the environments in this process."""
+    That is why observation statistics change between rollouts, and not within one.
+    """
 
     def __init__(
-        self, envs: Envs, policy: ActorCritic, length: int, gamma: np.ndarray | None, streams: Streams, backend: Backend
+        self,
+        players: Players,
+        policy: ActorCritic,
+        shape: tuple[int, int],
+        gamma: np.ndarray | None,
+        streams: Streams,
+        backend: Backend,
     ) -> None:
-        """Rewards are normalised if `gamma` [runs] is given."""
-        self._envs, self._policy, self._length, self._streams, self._backend = envs, policy, length, streams, backend
-        self._runs, self._copies = envs.observation.shape[:2]
-        self._scaler = None if gamma is None else RewardScaler(gamma, self._copies)
-        self._memory = policy.blank_memory(self._copies)
-
-    @property
-    def steps(self) -> int:
-        return int(self._envs.episodes.steps[0])
-
-    @property
-    def faults(self) -> dict[int, BaseException]:
-        return self._envs.faults
+        """A rollout's `shape` is its steps and its rows. Rewards are normalised if `gamma` [runs] is given."""
+        self.players, self._policy, self._shape, self._streams, self._backend = players, policy, shape, streams, backend
+        self._scaler = None if gamma is None else RewardScaler(gamma, shape[1])
 
     @property
     def state(self) -> State:
-        memory = {"memory": self._memory} if self._memory is not None and self._envs.resumable else {}
-        return {**combine(envs=self._envs, streams=self._streams, scaler=self._scaler), **memory}
+        return {**self.players.state, **combine(streams=self._streams, scaler=self._scaler)}
 
-    @torch.no_grad()
     def collect(self) -> tuple[Rollout, np.ndarray]:
-        envs, policy, backend = self._envs, self._policy, self._backend
-        distribution = policy.distribution
-        shape = self._runs, self._length, self._copies
-        reward, bootstrap = np.empty(shape, np.float32), np.zeros(shape, np.float32)
-        terminated, truncated = np.empty(shape, bool), np.empty(shape, bool)
-        noises = backend.tensor(distribution.noise(self._streams, *shape[1:]).swapaxes(0, 1).copy())
-        first_memory = memory = self._memory
-        inputs, actions = [], []
+        """The next rollout under the policy's present weights, and its `EPISODE` records."""
+        policy, tensor = self._policy, self._backend.tensor
+        trace = self.players.play(policy.distribution.noise(self._streams, *self._shape).swapaxes(0, 1).copy())
+        observation, action = (x.reshape(len(x), -1, *x.shape[3:]) for x in (trace.observation, trace.action))
+        inputs = policy.prepare(observation)
+        policy.prepare.learn(observation)
 
-        for index, noise in enumerate(noises.unbind()):
-            policy.prepare.learn(envs.observation)
-            inputs.append(policy.prepare(envs.observation))
-            action, memory = policy.choose(inputs[-1], memory, noise)
-            actions.append(action)
-            step = envs.step(distribution.make_valid(backend.array(action)))
-            reward[:, index], terminated[:, index], truncated[:, index] = step.reward, step.terminated, step.truncated
-            if index == self._length - 1 or np.count_nonzero(step.truncated):
-                bootstrap[:, index] = backend.array(policy.value(policy.prepare(step.final_observation), memory))
-            if memory is not None:
-                memory = memory.masked_fill(backend.tensor(step.terminated | step.truncated).unsqueeze(2), 0)
-
-        self._memory = memory
-        ended = terminated | truncated
+        ended = trace.terminated | trace.truncated
         if self._scaler:
-            self._scaler.scale(reward, ended)
+            self._scaler.scale(trace.reward, ended)
         continues = ~ended
         continues[:, -1] = False
-        bootstrap[continues | terminated] = 0
-        restart = None if memory is None else backend.tensor(ended).flatten(1)
-        decisions = Decisions(torch.cat(inputs, 1), torch.cat(actions, 1), restart, first_memory)
-        tensors = map(backend.tensor, (reward, continues.astype(np.float32), bootstrap))
-        return Rollout(decisions, *tensors), envs.episodes.drain()
-
-    def close(self) -> None:
-        self._envs.close()
+        trace.final_value[continues | trace.terminated] = 0
+        recurrence = (tensor(ended).flatten(1), tensor(trace.memory)) if trace.memory.size else (None, None)
+        columns = map(tensor, (trace.reward, continues.astype(np.float32), trace.final_value))
+        return Rollout(Decisions(inputs, tensor(action), *recurrence), *columns), trace.episodes

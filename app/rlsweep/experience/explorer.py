@@ -14,23 +14,21 @@ class Explorer:
         self, envs: Envs, spaces: Spaces, replay_size: int, persistence: float, streams: Streams, backend: Backend
     ) -> None:
         """The last action is repeated with chance persistence * epsilon (after Dabney et al. 2021)."""
-        self.envs, self._streams = envs, streams
+        self.envs, self._spaces, self._streams = envs, spaces, streams
         self.replay = Replay(spaces, replay_size, envs.observation, backend)
         self._has_played = False
         self._persistence, self._action = persistence, np.zeros((*envs.observation.shape[:2], 1), np.int64)
-        self._saves_replay = not spaces.pixels  # gigabytes, which would stall training at each checkpoint
 
     @property
     def steps(self) -> int:
-        return int(self.envs.episodes.steps[0])
+        return self.envs.episodes.steps
 
     @property
     def state(self) -> State:
-        replay = {REPLAY: self.replay if self._saves_replay else None}
-        return {"action": self._action, **combine(envs=self.envs, streams=self._streams, **replay)}
+        return {"action": self._action, **combine(envs=self.envs, streams=self._streams, **{REPLAY: self.replay})}
 
     def play(self, policy: QNetwork | SoftActor, epsilon: np.ndarray | float, steps: int) -> np.ndarray:
-        """`steps` steps of each copy. Returns the episodes that finished."""
+        """`steps` steps of each copy. Returns the `EPISODE` records."""
         if not self._has_played:  # after a restart, a saved replay may end in another episode
             self.replay.begin(self.envs.observation)
             self._has_played = True
@@ -39,6 +37,8 @@ class Explorer:
             action = policy.explore(self.envs.observation, epsilon, self._streams)
             if self._persistence:
                 repeats = self._streams.uniform(*action.shape[1:]) < self._persistence * epsilon
+                if self._spaces.mask:
+                    repeats &= np.take_along_axis(self._spaces.allowed(self.envs.observation), self._action, 2)
                 action = self._action[:] = np.where(repeats, self._action, action)
             step = self.envs.step(action)
             self.replay.add(action, step, self.envs.observation)

@@ -138,7 +138,7 @@ class Replay:
 
     @property
     def state(self) -> State:
-        rings = {"frames": self._frames, "actions": self._actions, "outcomes": self._outcomes}
+        rings = {"ring.frames": self._frames, "ring.actions": self._actions, "ring.outcomes": self._outcomes}
         return {**rings, "written": self._written, "steps": self._steps}
 
     @property

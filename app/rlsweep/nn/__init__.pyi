@@ -1,9 +1,12 @@
 from .actor_critic import ActorCritic as ActorCritic
 from .actor_critic import Decisions as Decisions
 from .backend import Backend as Backend
+from .masks import FORBIDDEN as FORBIDDEN
+from .normaliser import normaliser_for as normaliser_for
 from .optimiser import Optimiser as Optimiser
 from .policy import Policy as Policy
 from .population import Population as Population
+from .population import founders as founders
 from .q_network import QNetwork as QNetwork
 from .schedule import Schedule as Schedule
 from .settings import Network as Network

@@ -9,6 +9,7 @@ from torch import Tensor
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.distributions import distribution_for
+from rlsweep.nn.masks import forbid
 from rlsweep.nn.networks import Head, Tower
 from rlsweep.nn.normaliser import normaliser_for
 from rlsweep.nn.settings import Network
@@ -34,7 +35,7 @@ class Scores(NamedTuple):
 
 
 class ActorCritic(torch.nn.Module):
-    """The actor and the critic are separate networks, except that they share a convolutional one.
+    """The actor and the critic are separate networks, unless told to share one or it is convolutional.
 
     Modules are called through `forward`: on a small batch, the hooks of `__call__` cost a third as much again.
     """
@@ -43,10 +44,10 @@ class ActorCritic(torch.nn.Module):
         self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
     ) -> None:
         super().__init__()
-        self._runs, self._backend = streams.runs, backend
+        self._runs, self._backend, self._mask = streams.runs, backend, spaces.mask
         self.distribution = distribution_for(spaces, log_std, backend)
         actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
-        self._shared = network.convolutional(spaces)
+        self._shared = network.shared or network.convolutional(spaces)
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
@@ -66,18 +67,18 @@ class ActorCritic(torch.nn.Module):
         """The distribution's parameters, the value and the new memory."""
         if self.critic is None:
             both, memory = self.actor.forward(inputs, memory, restart)
-            return both[:, :, :-1], both[:, :, -1], memory
+            return forbid(both[:, :, :-1], inputs, self._mask), both[:, :, -1], memory
         actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
         parameters, actor_memory = self.actor.forward(inputs, actor_memory, restart)
         value, critic_memory = self.critic.forward(inputs, critic_memory, restart)
         if actor_memory is not None and critic_memory is not None:
             memory = torch.cat([actor_memory, critic_memory], 2)
-        return parameters, value.squeeze(2), memory
+        return forbid(parameters, inputs, self._mask), value.squeeze(2), memory
 
     def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """An action as drawn, or the likeliest without noise. Call it with gradients off."""
         if memory is None and not self._shared:  # the critic has nothing to add or to remember
-            parameters, _ = self.actor.forward(inputs, None, None)
+            parameters = forbid(self.actor.forward(inputs, None, None)[0], inputs, self._mask)
         else:
             parameters, _, memory = self._outputs(inputs, memory)
         distribution = self.distribution

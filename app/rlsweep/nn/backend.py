@@ -21,14 +21,14 @@ class Backend:
         self.on_cpu = self.device.type == "cpu"
         self.kernels = tuned and self.on_cpu
         self._graphs = graphs and not self.on_cpu
-        self._bf16 = bf16
+        self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
         self.threads = threads
 
     def take_bf16(self) -> bool:
         """For a layer that would gain from bfloat16: whether it may use it. `precision` then says so."""
-        self.precision = "bf16" if self._bf16 else "fp32"
-        return self._bf16
+        self.precision = "bf16" if self.bf16 else "fp32"
+        return self.bf16
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On a CPU this shares the array's memory."""

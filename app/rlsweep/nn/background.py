@@ -29,8 +29,9 @@ class Background:
     A ball of four pixels is then most of the signal, where before it was a ripple on the scenery.
     """
 
-    def __init__(self, runs: int, pixels: int, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, runs: int, pixels: int, learned: int, backend: Backend) -> None:
+        """Pixels after the first `learned` have no background."""
+        self._backend, self._learned = backend, learned
         self._count, self._sum = np.zeros((runs, 1), np.int64), np.zeros((runs, pixels), np.int32)
         self._mean = np.zeros((runs, pixels), np.uint8)
 
@@ -42,7 +43,7 @@ class Background:
         if self._count[0, 0] < _PICTURES:
             self._count += observation.shape[1]
             self._sum += observation.sum(1, np.int32).reshape(self._sum.shape)
-            self._mean[:] = np.rint(self._sum / self._count)
+            self._mean[:, : self._learned] = np.rint(self._sum[:, : self._learned] / self._count)
 
     def __call__(self, observation: np.ndarray) -> Tensor:
         flat = np.ascontiguousarray(observation).reshape(*observation.shape[:2], -1)

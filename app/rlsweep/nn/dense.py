@@ -10,7 +10,7 @@ from torch import Tensor
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.kernels import dense, products
 
-ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
+ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "selu": torch.selu}
 _KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
 _LARGEST_KERNEL_LAYER = 2**20 + 2**11  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
 
@@ -26,7 +26,8 @@ class Dense(torch.nn.Module):
         self._activation = ACTIVATIONS[activation]
         self.outputs = self._shapes[-1][1]
         self._kernel_arguments: Any = ()
-        if backend.kernels and all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes):
+        small = all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes)
+        if backend.kernels and small and activation in _KERNEL_ACTIVATIONS:
             sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
             wide = any(min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes)
             bf16 = wide and backend.take_bf16()

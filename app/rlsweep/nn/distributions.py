@@ -29,7 +29,8 @@ class Categorical(torch.nn.Module):
 
     def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
         if not self._kernels:
-            return (logits.softmax(2).cumsum(2)[:, :, :-1] <= noise).sum(2, keepdim=True)
+            cumulative = logits.softmax(2).cumsum(2)  # scaled by its own end, so that no rounding picks a masked action
+            return (cumulative[:, :, :-1] < noise * cumulative[:, :, -1:]).sum(2, keepdim=True)
         action = np.empty(noise.shape, np.int64)
         categorical.sample(logits.contiguous().numpy(), noise.contiguous().numpy(), action)
         return torch.from_numpy(action)

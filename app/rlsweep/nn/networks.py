@@ -15,6 +15,7 @@ from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.initial_weights import initial_layer
 from rlsweep.nn.lstm import Lstm
+from rlsweep.nn.own_module import own_module_for
 from rlsweep.nn.settings import Network
 from rlsweep.streams import Streams
 
@@ -27,7 +28,7 @@ class Head(NamedTuple):
 
 
 class Tower(torch.nn.Module):
-    """Convolutions or dense layers, then perhaps an LSTM, then linear heads.
+    """Convolutions, or dense layers after any module of the user's; then perhaps an LSTM, then linear heads.
 
     With `separate` the last hidden layer is widened, and each head reads a part of its own, as in a dueling network.
     """
@@ -48,7 +49,8 @@ class Tower(torch.nn.Module):
 
         convolutional = network.convolutional(spaces)
         parts = len(heads) if separate and (convolutional or network.hidden) else 1
-        sizes = [network.cnn_features] if convolutional else [math.prod(spaces.observation_shape), *network.hidden]
+        self.own, features = own_module_for(network, spaces, streams, backend)
+        sizes = [network.cnn_features] if convolutional else [features, *network.hidden]
         sizes[-1] *= parts
         self.convolutions = (
             Convolutions(spaces.observation_shape, network.filters, sizes[0], layer, backend) if convolutional else None
@@ -56,9 +58,9 @@ class Tower(torch.nn.Module):
         body = [layer(*pair) for pair in itertools.pairwise(sizes)]
 
         # Where nothing comes between the dense layers and the heads, they run as one stack.
-        apart = network.recurrent or parts > 1
+        apart = network.recurrent or parts > 1 or network.last_activation != network.activation
         self.encoder = Dense(body, network.activation, backend) if body and apart else None
-        self._activation = ACTIVATIONS[network.activation]
+        self._activation = ACTIVATIONS[network.last_activation]
         self.lstm, self.memory_size, width = None, 0, sizes[-1] // parts
         if network.recurrent:
             gates = 4 * network.memory
@@ -73,6 +75,8 @@ class Tower(torch.nn.Module):
         """Observations [runs, batch, ...] -> the heads' outputs side by side, and the new memory. See `Lstm`."""
         if self.convolutions:
             x = self.convolutions(x)
+        elif self.own:
+            x = self.own(x)
         elif x.dtype != torch.float32:
             x = x.flatten(2) / pixel_unit(x.dtype)
         if self.encoder:

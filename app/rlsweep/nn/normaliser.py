@@ -31,19 +31,23 @@ def spread(moments: np.ndarray) -> float:
 
 
 @kernel
-def _add_batch(x: np.ndarray, moments: np.ndarray) -> None:
-    for run, row, feature in np.ndindex(x.shape):
+def _add_batch(x: np.ndarray, moments: np.ndarray, learned: int) -> None:
+    for run, row, feature in np.ndindex(*x.shape[:2], learned):
         add_sample(moments[run, feature], float(x[run, row, feature]))
 
 
 @kernel
 def _standardise(x: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
     runs, batch, features = x.shape
+    mean, scale = np.empty(features), np.empty(features)
     for run in range(runs):
         for feature in range(features):
-            mean, scale = moments[run, feature, 1], 1 / spread(moments[run, feature])
-            for row in range(batch):
-                out[run, row, feature] = min(max((x[run, row, feature] - mean) * scale, -LIMIT), LIMIT)
+            mean[feature], scale[feature] = moments[run, feature, 1], 1 / spread(moments[run, feature])
+        for row in range(batch):
+            for feature in range(features):
+                out[run, row, feature] = min(
+                    max((x[run, row, feature] - mean[feature]) * scale[feature], -LIMIT), LIMIT
+                )
 
 
 class Normaliser(Protocol):
@@ -61,15 +65,16 @@ class Normaliser(Protocol):
 class Standardiser:
     """Standardises each feature by all that the run has seen."""
 
-    def __init__(self, runs: int, features: int, backend: Backend) -> None:
-        self._moments, self._backend = np.zeros((runs, features, 3)), backend
+    def __init__(self, runs: int, features: int, learned: int, backend: Backend) -> None:
+        """Features after the first `learned` are left as they are."""
+        self._moments, self._learned, self._backend = np.zeros((runs, features, 3)), learned, backend
 
     @property
     def state(self) -> State:
         return {"moments": self._moments}
 
     def learn(self, observation: np.ndarray) -> None:
-        _add_batch(observation, self._moments)
+        _add_batch(observation, self._moments, self._learned)
 
     def __call__(self, observation: np.ndarray) -> Tensor:
         out = np.empty_like(observation)
@@ -92,4 +97,7 @@ class Unchanged:
 def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
     if not enabled:
         return Unchanged(backend)
-    return (Background if spaces.pixels else Standardiser)(runs, math.prod(spaces.observation_shape), backend)
+    size = math.prod(spaces.observation_shape)
+    return (Background if spaces.pixels else Standardiser)(
+        runs, size, spaces.mask.start if spaces.mask else size, backend
+    )

@@ -50,24 +50,29 @@ class Optimiser:
         backend: Backend,
     ) -> None:
         """The rate and the limit are [runs, 1], and are read at each step."""
-        self._names, self._parameters = zip(*module.named_parameters(), strict=True)
+        self._names, self._parameters = zip(*(p for p in module.named_parameters() if p[1].requires_grad), strict=True)
         self._rule, self._learning_rate, self._max_norm = _rule(name, epsilon), learning_rate, max_gradient_norm
-        self._weights = [parameter.detach().view(len(parameter), -1) for parameter in self._parameters]
+        self._weights = [parameter.detach().view(len(learning_rate), -1) for parameter in self._parameters]
         self._means = [torch.zeros_like(weights) for weights in self._weights]
         self._squares = [torch.full_like(weights, self._rule.initial_square) for weights in self._weights]
         self._updates = torch.zeros_like(learning_rate, dtype=torch.float64)
-        self._step = self._kernel_step if backend.kernels else self._plain_step
-        if backend.kernels:
-            self._threads = min(backend.threads, _MOST_THREADS)
-            self._helpers = ThreadPoolExecutor(self._threads - 1) if self._threads > 1 else None
+        self._kernels, self._threads = backend.kernels, min(backend.threads, _MOST_THREADS)
+        self._helpers = ThreadPoolExecutor(self._threads - 1) if self._kernels and self._threads > 1 else None
+        self._view_as_arrays()
+
+    def _view_as_arrays(self) -> None:
+        if self._kernels:
             tensors = zip(self._weights, self._means, self._squares, strict=True)
             self._arrays = [(weights.numpy(), means.numpy(), squares.numpy()) for weights, means, squares in tensors]
-            self._shared_arrays = (
-                max_gradient_norm.numpy(),
-                learning_rate.numpy(),
-                self._updates.numpy(),
-                np.array(self._rule, np.float64),
-            )
+            per_run = (tensor.numpy() for tensor in (self._max_norm, self._learning_rate, self._updates))
+            self._common_arrays = *per_run, np.array(self._rule, np.float64)
+
+    def redirect(self, weights: State, state: State) -> None:
+        """From now on, apply the module's gradients to these weights of the same shape, and keep this state."""
+        self._weights = [weights[name].view(len(self._updates), -1) for name in self._names]
+        self._means, self._squares = ([state[f"{kind}.{name}"] for name in self._names] for kind in ("mean", "square"))
+        self._updates = state["updates"]
+        self._view_as_arrays()
 
     @property
     def state(self) -> State:
@@ -77,10 +82,11 @@ class Optimiser:
 
     def minimise(self, loss: Tensor) -> Tensor:
         """Take one step down each run's mean of loss [runs, batch]. Returns the gradient's norm before clipping."""
-        return self._step(torch.autograd.grad(loss.sum() / loss.shape[1], self._parameters))
+        gradients = torch.autograd.grad(loss.sum() / loss.shape[1], self._parameters, materialize_grads=True)
+        return self._kernel_step(gradients) if self._kernels else self._plain_step(gradients)
 
     def _plain_step(self, gradients: tuple[Tensor, ...]) -> Tensor:
-        rule, flat = self._rule, [gradient.flatten(1) for gradient in gradients]
+        rule, flat = self._rule, [gradient.reshape(len(self._updates), -1) for gradient in gradients]
         norm = torch.stack([gradient.norm(dim=1) for gradient in flat], 1).norm(dim=1, keepdim=True)
         shrink = (self._max_norm / (norm + 1e-6)).clamp(max=1)
         self._updates += 1
@@ -97,7 +103,7 @@ class Optimiser:
         return norm.squeeze(1)
 
     def _kernel_step(self, gradients: tuple[Tensor, ...]) -> Tensor:
-        max_norm, learning_rate, updates, rule = self._shared_arrays
+        max_norm, learning_rate, updates, rule = self._common_arrays
         updates += 1
         flat = [np.ascontiguousarray(gradient.numpy()).reshape(len(updates), -1) for gradient in gradients]
         squared_norm = np.zeros(len(updates), np.float32)

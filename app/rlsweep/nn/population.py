@@ -12,6 +12,7 @@ from rlsweep.nn.backend import Backend
 from rlsweep.nn.bounds import to_bounds
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
+from rlsweep.nn.masks import forbid
 from rlsweep.nn.normaliser import Normaliser
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
@@ -59,7 +60,7 @@ class Population:
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, None]:
         inputs = self._prepare(observation.reshape(1, -1, observation.shape[2])).view(observation.shape)
-        out = self._dense.forward(inputs)
+        out = forbid(self._dense.forward(inputs), inputs, self._spaces.mask)
         if self._spaces.action_kind == "continuous":
             return to_bounds(out.tanh().numpy(), self._spaces), None
         return torch.stack([part.argmax(2) for part in out.split(list(self._spaces.choices), 2)], 2).numpy(), None

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.masks import FORBIDDEN, forbid
 from rlsweep.nn.networks import Head, Tower
 from rlsweep.nn.normaliser import normaliser_for
 from rlsweep.nn.settings import Network
@@ -25,11 +26,12 @@ class QNetwork(torch.nn.Module):
         sampling_epsilon: float,
         streams: Streams,
         backend: Backend,
+        initial_value: float = 0.0,
     ) -> None:
         """`sampling_epsilon` is the chance of a random action when `act` is asked to sample."""
         super().__init__()
         self.actions, self._dueling, self._backend = spaces.choices[0], dueling, backend
-        self._sampling_epsilon = sampling_epsilon
+        self.spaces, self._sampling_epsilon, self._offset = spaces, sampling_epsilon, initial_value
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
         self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
@@ -42,10 +44,10 @@ class QNetwork(torch.nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """From what `prepare` gives to [runs, batch, actions]."""
         out, _ = self.tower(inputs, None, None)
-        if not self._dueling:
-            return out
-        advantage, value = out.split([self.actions, 1], 2)
-        return value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
+        if self._dueling:
+            advantage, value = out.split([self.actions, 1], 2)
+            out = value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
+        return forbid(out + self._offset if self._offset else out, inputs, self.spaces.mask)
 
     @torch.no_grad()
     def values(self, inputs: Tensor) -> Tensor:
@@ -54,16 +56,23 @@ class QNetwork(torch.nn.Module):
             return self(inputs)
         return torch.cat([self(part) for part in inputs.split(_CHUNK, 1)], 1)
 
+    def average(self, q: Tensor) -> Tensor:
+        """Over the actions that are allowed, [runs, batch]."""
+        if self.spaces.mask is None:
+            return q.mean(2)
+        allowed = q > FORBIDDEN
+        return (q * allowed).sum(2) / allowed.sum(2)
+
     @torch.no_grad()
     def copy_from(self, other: "QNetwork") -> None:
-        for own, others in zip(self.parameters(), other.parameters(), strict=True):
+        for own, others in zip(self.state_dict().values(), other.state_dict().values(), strict=True):
             own.copy_(others)
 
     @torch.no_grad()
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """The best action, or with chance epsilon [runs, 1, 1] a random one."""
         draws = streams.uniform(observation.shape[1], 2)
-        at_random, action = draws[:, :, :1] < epsilon, (draws[:, :, 1:] * self.actions).astype(np.int64)
+        at_random, action = draws[:, :, :1] < epsilon, self.spaces.random_actions(draws[:, :, 1:], observation)
         return action if at_random.all() else np.where(at_random, action, self._greedy(observation))
 
     def _greedy(self, observation: np.ndarray) -> np.ndarray:
@@ -76,6 +85,5 @@ class QNetwork(torch.nn.Module):
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, None]:
-        return self.explore(observation, self._sampling_epsilon, streams) if streams else self._greedy(
-            observation
-        ), None
+        action = self.explore(observation, self._sampling_epsilon, streams) if streams else self._greedy(observation)
+        return action, None

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from rlsweep import envs
 from rlsweep.errors import UsageError
+from rlsweep.loading import load_class
 from rlsweep.settings import Count
 
+Activation = Literal["tanh", "relu", "selu"]
 OptimiserName = Literal["adam", "rmsprop", "rmsprop_tf", "rmsprop_deepmind"]
 
 
 @dataclass(frozen=True)
 class Network:
     kind: Literal["auto", "mlp", "cnn", "lstm", "cnn_lstm"]
+    module: str | None
+    kwargs: dict[str, Any]
     hidden: tuple[Count, ...]
-    activation: Literal["tanh", "relu"]
+    activation: Activation
+    last_activation: Activation
+    shared: bool
     filters: tuple[Count, Count, Count]
     cnn_features: Count
     memory: Count
@@ -27,15 +33,25 @@ class Network:
         return self.kind in ("lstm", "cnn_lstm")
 
     def convolutional(self, spaces: envs.Spaces) -> bool:
-        return spaces.pixels if self.kind == "auto" else self.kind in ("cnn", "cnn_lstm")
+        return not self.module and (spaces.pixels if self.kind == "auto" else self.kind in ("cnn", "cnn_lstm"))
 
     def check(self, spaces: envs.Spaces) -> None:
+        if self.module:
+            load_class(self.module, "network.module")
+        elif self.kwargs:
+            raise UsageError("network.kwargs is for a module of your own, and network.module names none.")
         if self.convolutional(spaces) and not spaces.pixels:
             raise UsageError(
                 f"network={self.kind} needs uint8 images of at least 36x36 pixels, but the observations have shape "
                 f"{spaces.observation_space.shape}. Did you mean network={'lstm' if self.recurrent else 'mlp'}?"
             )
 
+    def require_no_memory(self, algorithm: str) -> None:
+        if self.recurrent:
+            raise UsageError(
+                f"{algorithm} has no memory, so it cannot use network={self.kind}. Did you mean algorithm=ppo?"
+            )
+
     def require_dense(self, algorithm: str, spaces: envs.Spaces) -> None:
-        if self.recurrent or spaces.pixels:
+        if self.recurrent or (spaces.pixels and not self.module):
             raise UsageError(f"{algorithm} takes neither images nor a network with memory. Did you mean algorithm=ppo?")

@@ -13,6 +13,7 @@ from rlsweep.nn.bounds import to_bounds
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
 from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.own_module import own_module_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -28,7 +29,8 @@ class SoftActor(torch.nn.Module):
     ) -> None:
         super().__init__()
         self._spaces, self._backend = spaces, backend
-        sizes = [*spaces.observation_shape, *network.hidden, 2 * spaces.action_size]
+        self.own, features = own_module_for(network, spaces, streams, backend)
+        sizes = [features, *network.hidden, 2 * spaces.action_size]
         self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
         self.log_temperature = torch.nn.Parameter(temperature.log())
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
@@ -41,7 +43,7 @@ class SoftActor(torch.nn.Module):
         return {**self.state_dict(), **combine(normaliser=self.prepare)}
 
     def _draw(self, inputs: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor]:
-        mean, log_std = self.dense.forward(inputs).chunk(2, 2)
+        mean, log_std = self.dense.forward(self.own(inputs) if self.own else inputs).chunk(2, 2)
         log_std = log_std.clamp(*_LOG_STD_RANGE)
         return mean if noise is None else mean.addcmul(log_std.exp(), noise), log_std
 
@@ -62,7 +64,9 @@ class SoftActor(torch.nn.Module):
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """Uniform actions at an epsilon of 1, and otherwise the policy's own samples."""
         if np.all(epsilon == 1):
-            return self._spaces.random_actions(streams.uniform(observation.shape[1], self._spaces.action_size))
+            return self._spaces.random_actions(
+                streams.uniform(observation.shape[1], self._spaces.action_size), observation
+            )
         return self.act(observation, None, streams)[0]
 
     def blank_memory(self, copies: int) -> None:
@@ -81,7 +85,8 @@ class SoftActor(torch.nn.Module):
 class TwinCritics(torch.nn.Module):
     def __init__(self, network: Network, spaces: Spaces, streams: Streams, backend: Backend) -> None:
         super().__init__()
-        sizes = [spaces.observation_shape[0] + spaces.action_size, *network.hidden, 1]
+        self.own, features = own_module_for(network, spaces, streams, backend)
+        sizes = [features + spaces.action_size, *network.hidden, 1]
         stacks = (initial_stack(streams, sizes, network.orthogonal, 1.0) for _ in range(2))
         self.first, self.second = (Dense(stack, network.activation, backend) for stack in stacks)
 
@@ -91,6 +96,9 @@ class TwinCritics(torch.nn.Module):
 
     def forward(self, inputs: Tensor, action: Tensor, frozen: bool = False) -> tuple[Tensor, Tensor]:
         """Two estimates, each [runs, batch]. If `frozen`, gradients reach the action but not the weights."""
+        if self.own:
+            with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
+                inputs = self.own(inputs)
         both = torch.cat([inputs, action], 2)
         return self.first.forward(both, frozen).squeeze(2), self.second.forward(both, frozen).squeeze(2)
 
@@ -102,3 +110,8 @@ class TwinCritics(torch.nn.Module):
     def move_towards(self, other: "TwinCritics", share: Tensor) -> None:
         for own, others in (self.first, other.first), (self.second, other.second):
             own.weights.lerp_(others.weights, share)
+        if self.own and other.own:
+            for mine, theirs in zip(self.own.parameters(), other.own.parameters(), strict=True):
+                mine.lerp_(theirs, share[0, 0])
+            for statistic, current in zip(self.own.buffers(), other.own.buffers(), strict=True):
+                statistic.copy_(current)

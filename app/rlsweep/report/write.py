@@ -1,15 +1,17 @@
 """Writes a sweep's report."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from rlsweep.report import drawing, figures, tables, text
 from rlsweep.store.files import replacing
 from rlsweep.store.sweep import SweepFolder
 
 
-def write_report(sweep: SweepFolder) -> str:
+def write_report(sweeps: Sequence[SweepFolder], folder: Path) -> str:
     """Returns what to tell the user: the summary, any failures, and where the plot is."""
-    results = [tables.Result.read(run) for run in sweep.runs()]
+    results = [tables.Result.read(run) for sweep in sweeps for run in sweep.runs()]
     summary, curves = tables.summary(results), tables.curves(results)
-    folder = sweep.report_path
     folder.mkdir(exist_ok=True)
     documents = {
         "summary.csv": text.as_csv(summary),

@@ -37,4 +37,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return check_format(json.loads(path.read_bytes()), path)
+    try:
+        return check_format(json.loads(path.read_bytes()), path)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}") from error

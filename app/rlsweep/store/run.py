@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import time
+import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,14 @@ from typing import Any, Literal
 
 import yaml
 
-from rlsweep.store.files import read_json, write_json
+from rlsweep import credentials
+from rlsweep.store.files import read_json, replacing, write_json
 
 Status = Literal["pending", "running", "finished", "failed", "interrupted"]
 
 TRAIN_RETURN, EVAL_RETURN, EVAL_CAPPED = "train/episode_return", "eval/return", "eval/capped_episodes"
+REFERENCE = "reference/"
+"""Starts the name of a metric that is some fixed policy's score on the evaluation's episodes."""
 _EPISODES_HEADER = "step,return,length,truncated\n"
 
 
@@ -29,7 +33,9 @@ class RunRecord:
     error: str | None = None
     started: float | None = None
     ended: float | None = None
-    hardware: dict[str, str] = field(default_factory=dict)
+    diverged: bool = False
+    tags: dict[str, str] = field(default_factory=dict)
+    """For MLflow: the hardware, and how the run was continued."""
 
     @property
     def configuration(self) -> str:
@@ -43,6 +49,11 @@ class RunRecord:
     @property
     def over(self) -> bool:
         return self.status not in ("pending", "running")
+
+    @property
+    def can_continue(self) -> bool:
+        """A run that diverged would only do so again."""
+        return self.status != "finished" and not self.diverged
 
 
 @dataclass(frozen=True)
@@ -69,15 +80,31 @@ class RunFolder:
     def plot_path(self) -> Path:
         return self.path / "episodes.png"
 
-    def checkpoint_path(self, name: Literal["latest", "best", "resume"]) -> Path:
+    def checkpoint_path(self, name: Literal["latest", "best"]) -> Path:
         return self.path / "checkpoints" / f"{name}.pt"
 
+    def resume_path(self, step: int) -> Path:
+        return self.path / "checkpoints" / f"resume-{step}.pt"
+
+    def resume_steps(self) -> list[int]:
+        """Those that the run can continue from, the latest first. A file that is cut short is passed over."""
+        paths = filter(zipfile.is_zipfile, self.path.glob("checkpoints/resume-*.pt"))
+        return sorted((int(path.stem.removeprefix("resume-")) for path in paths), reverse=True)
+
+    @property
+    def resume_step(self) -> int:
+        return max(self.resume_steps(), default=0)
+
     def create(self, record: RunRecord, config: dict[str, Any]) -> None:
-        self.path.mkdir()
-        self.config_path.write_text(yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False), "utf-8")
+        self.path.mkdir(exist_ok=True)
+        self.write_config(config)
         self.metrics_path.touch()
         self.episodes_path.write_text(_EPISODES_HEADER)
         write_json(self.path / "run.json", dataclasses.asdict(record))
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        with replacing(self.config_path) as draft:
+            draft.write_text(yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False), "utf-8")
 
     def config(self) -> dict[str, Any]:
         return yaml.load(self.config_path.read_bytes(), yaml.CSafeLoader)
@@ -88,13 +115,26 @@ class RunFolder:
     def update(self, **changes: Any) -> None:
         write_json(self.path / "run.json", dataclasses.asdict(self.record()) | changes)
 
-    def end(self, status: Status, error: str | None = None) -> None:
-        self.update(status=status, error=error, ended=time.time())
+    def tag(self, **tags: str) -> None:
+        self.update(tags=self.record().tags | tags)
+
+    def reopen(self, config: dict[str, Any]) -> None:
+        self.write_config(config)
+        self.update(status="pending", error=None, ended=None, diverged=False)
+
+    def without_credentials(self, text: str) -> str:
+        """An error's message may quote a setting."""
+        return credentials.hide(text, credentials.variables_in(self.config_path.read_text("utf-8")))
+
+    def end(self, status: Status, error: str | None = None, diverged: bool = False) -> None:
+        self.update(
+            status=status, error=error and self.without_credentials(error), ended=time.time(), diverged=diverged
+        )
         self.log(f"{status}: {error}" if error else status)
 
     def log(self, text: str) -> None:
         with self.log_path.open("a", encoding="utf-8") as file:
-            file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
+            file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self.without_credentials(text)}\n")
 
     def add_metrics(self, step: int, metrics: dict[str, float]) -> None:
         with self.metrics_path.open("a") as file:
@@ -102,7 +142,7 @@ class RunFolder:
 
     def metrics(self) -> list[dict[str, Any]]:
         """A row for each logged step. A last line that is still being written is left out."""
-        return [json.loads(line) for line in self.metrics_path.read_text().split("\n")[:-1]]
+        return MetricsReader(self).new_rows()
 
     def add_episodes(self, episodes: Iterable[tuple[int, float, int, int]]) -> None:
         with self.episodes_path.open("a") as file:
@@ -124,4 +164,24 @@ class RunFolder:
         sizes = bookmark or [0, len(_EPISODES_HEADER)]
         for path, size in zip((self.metrics_path, self.episodes_path), sizes, strict=True):
             with path.open("r+b") as file:
+                if file.seek(0, 2) < size:  # a power cut can keep the checkpoint and lose the rows before it
+                    size = path.read_bytes().rfind(b"\n") + 1
                 file.truncate(size)
+
+
+class MetricsReader:
+    """Follows a run's metrics without reading the old ones again."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self._path, self._end, self._last_line = run.metrics_path, 0, b""
+
+    def new_rows(self) -> list[dict[str, Any]]:
+        """Those since the last call, or all if the run has been rewound."""
+        with self._path.open("rb") as file:
+            file.seek(self._end - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:
+                self._end, self._last_line = file.seek(0), b""
+            lines = file.read().split(b"\n")[:-1]
+        if lines:
+            self._end, self._last_line = self._end + sum(map(len, lines)) + len(lines), lines[-1] + b"\n"
+        return json.loads(b"[" + b",".join(lines) + b"]")

@@ -1,9 +1,11 @@
 """The folder of one sweep: a folder for each run, and the report."""
 
 import dataclasses
+import fcntl
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,10 @@ class SweepRecord:
     versions: dict[str, str]
     tracker: str
     """Identifies the MLflow store that the sweep belongs in, without giving away its address."""
+    config: str = ""
+    """A digest of what its jobs learn."""
+    code: dict[str, str] = field(default_factory=dict)
+    """A digest of rlsweep, and of each module of the user's."""
     runs: tuple[str, ...] = ()
     tracked: bool = False
     """Whether that store has all of it."""
@@ -35,22 +41,43 @@ class SweepFolder:
         return self.path / "report"
 
     @property
+    def tasks_path(self) -> Path:
+        """While this file exists, Slurm may be training runs, whether or not any command is."""
+        return self.path / "slurm" / "tasks.json"
+
+    @property
     def exists(self) -> bool:
         return (self.path / "sweep.json").exists()
 
     def lock(self) -> FileLock:
-        """Held by the command that is working on the sweep. The system releases it if that command dies."""
+        """Held by the command that is training the sweep. The system releases it if that command dies."""
         return FileLock(self.path / ".lock", blocking=False)
+
+    @contextmanager
+    def in_use(self, alone: bool = False, wait: bool = True) -> Iterator[None]:
+        """Shared by a command and its workers, which outlive a kill by seconds. Raises BlockingIOError, or waits."""
+        with (self.path / ".in-use").open("a+") as file:
+            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB))
+            yield
 
     def create(self, record: SweepRecord, runs: Sequence[tuple[RunRecord, dict[str, Any]]]) -> None:
         if self.exists:
             raise UsageError(f"{self.path} already holds a sweep. Choose another folder.")
+        self.write(dataclasses.replace(record, runs=self._make_folders(runs, 0)))
+
+    def add(self, runs: Sequence[tuple[RunRecord, dict[str, Any]]]) -> list[RunFolder]:
+        old = self.record().runs
+        new = self._make_folders(runs, len(old))
+        self.update(runs=(*old, *new))
+        return [RunFolder(self.path / name) for name in new]
+
+    def _make_folders(self, runs: Sequence[tuple[RunRecord, dict[str, Any]]], first: int) -> tuple[str, ...]:
         names = []
-        for index, (run, config) in enumerate(runs):
-            words = re.sub(r"[^A-Za-z0-9_]+", "-", f"{run.environment[:40]} {run.algorithm[:40]} seed{run.seed}")
+        for index, (run, config) in enumerate(runs, first):
+            words = re.sub(r"[^A-Za-z0-9_]+", "-", f"{run.environment[:40]} {run.algorithm[:40]} seed{run.seed}"[:120])
             names.append(f"{index:0{len(str(len(runs) - 1))}}-{words}")
             RunFolder(self.path / names[-1]).create(run, config)
-        self.write(dataclasses.replace(record, runs=tuple(names)))
+        return tuple(names)
 
     def record(self) -> SweepRecord:
         return SweepRecord(**read_json(self.path / "sweep.json"))
@@ -58,16 +85,29 @@ class SweepFolder:
     def write(self, record: SweepRecord) -> None:
         write_json(self.path / "sweep.json", dataclasses.asdict(record))
 
+    def update(self, **changes: Any) -> None:
+        self.write(dataclasses.replace(self.record(), **changes))
+
+    def planned_runs(self) -> list[RunFolder]:
+        """In the order of the jobs."""
+        return [RunFolder(self.path / name) for name in self.record().runs]
+
     def runs(self) -> list[RunFolder]:
-        """In the order of the jobs, less any that the user has deleted."""
-        return [RunFolder(self.path / name) for name in self.record().runs if (self.path / name).is_dir()]
+        """The same, less any that the user has deleted."""
+        return [run for run in self.planned_runs() if run.path.is_dir()]
 
     def end_unfinished_runs(self) -> None:
-        """For when nothing is training them any more."""
-        for run in self.runs():
+        """For when no command is training them any more."""
+        for run in [] if self.tasks_path.exists() else self.runs():
             if not run.record().over:
                 run.end("interrupted")
 
 
 def sweeps_in(runs_dir: Path) -> list[SweepFolder]:
-    return [SweepFolder(path.parent) for path in sorted(runs_dir.glob("*/sweep.json"))]
+    """The oldest first, less any that this version cannot read."""
+    sweeps = []
+    for path in sorted(runs_dir.glob("*/sweep.json")):
+        with suppress(UsageError, OSError):
+            read_json(path)
+            sweeps.append(SweepFolder(path.parent))
+    return sweeps

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rlsweep.config.schema import parse_job
 from rlsweep.store.run import RunFolder
 from rlsweep.training.job import Job
 
@@ -12,23 +13,31 @@ from rlsweep.training.job import Job
 class Run(NamedTuple):
     job: Job
     folder: RunFolder
+    first_step: int = 0
+
+    @classmethod
+    def in_folder(cls, folder: RunFolder) -> "Run":
+        return cls(parse_job(folder.config()), folder, folder.resume_step)
 
 
 def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]) -> list[list[Run]]:
     """Batch all that can be, then split the biggest batches until no worker is idle. The longest come first."""
     batches: dict[str, list[Run]] = {}
     for run in runs:
-        batches.setdefault(run.job.group_key, []).append(run)
+        batches.setdefault(f"{run.job.group_key} from {run.first_step}", []).append(run)
     parts = {key: math.ceil(len(batch) / largest(batch[0].job)) for key, batch in batches.items()}
+
+    total = sum(parts.values())
 
     def work(key: str) -> float:
         return len(batches[key]) / parts[key] * batches[key][0].job.total_steps
 
     def uneven() -> bool:
-        return sum(parts.values()) < workers or (len(batches) == 1 and sum(parts.values()) % workers > 0)
+        return total < workers or (len(batches) == 1 and total % workers > 0)
 
     while uneven() and (splittable := [key for key in batches if parts[key] < len(batches[key])]):
         parts[max(splittable, key=work)] += 1
+        total += 1
     return [group for key in sorted(batches, key=work, reverse=True) for group in _split(batches[key], parts[key])]
 
 

@@ -3,6 +3,7 @@
 The sweeper checks every job and writes its folder, so that a launcher, ours or a stock one, only has folders to train.
 """
 
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -11,20 +12,24 @@ from typing import Any
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, read_write
 
+from rlsweep import processes
 from rlsweep.config.compose import plan_single_run, plan_sweep
 from rlsweep.config.explain import exit_on_bad_input
+from rlsweep.config.users_files import read_users_files_strictly
 from rlsweep.errors import UsageError
-from rlsweep.processes import stopping_workers_first
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep.scheduler import schedule
 from rlsweep.sweep.session import sweep_session
+from rlsweep.training import torchrun
+from rlsweep.training.job import Job
 
 
 @exit_on_bad_input()  # here too, or Hydra adds a line of its own
@@ -34,15 +39,27 @@ def train(config: DictConfig) -> None:
     launch_dir = Path(settings.runtime.cwd)
     if settings.mode == RunMode.MULTIRUN:
         schedule([_planned_runs(settings)[settings.job.num]], bars=False)
-        return
+        return None
     folder = Path(settings.runtime.output_dir)
     try:
         run = plan_single_run(config, settings, GlobalHydra.instance().config_loader())
+        if torchrun.rank():
+            return _act(run.job)
         with sweep_session(folder, [run], launch_dir) as sweep:
             schedule(sweep.runs())
     finally:
         with suppress(OSError):
             folder.rmdir()  # Hydra made it before the config was checked, and it is empty if that failed
+
+
+def _act(job: Job) -> None:
+    torchrun.check(job.hardware)
+    actor = processes.Worker("rlsweep.training.worker:act", job)
+    try:
+        if cause := actor.receive() or actor.death:
+            sys.exit(f"Actor {torchrun.rank()} stopped: {cause}")
+    finally:
+        processes.stop([actor], seconds=0)  # it has nothing to save
 
 
 def run_hydra() -> None:
@@ -51,14 +68,24 @@ def run_hydra() -> None:
 
     plugins.register(GridSweeper)  # the scan misses an editable install
     plugins.register(BatchedLauncher)
+    read_users_files_strictly()
     hydra.main(config_path="pkg://rlsweep_conf", config_name="config", version_base="1.3")(train)()
 
 
 def sweep(master: DictConfig, arguments: Sequence[str], loader: Any, launcher: Launcher) -> Sequence[JobReturn]:
     runs = plan_sweep(master, arguments, loader)
-    with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)):
-        with nullcontext() if master.hydra.runtime.choices["hydra/launcher"] == "batched" else stopping_workers_first():
-            results = launcher.launch([run.overrides for run in runs], initial_job_idx=0)
+    if torchrun.rank() is not None:
+        raise UsageError("Under torchrun, a command trains one run. Leave out -m.")
+    with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)) as folder:
+        with read_write(master.hydra):
+            master.hydra.sweep.dir = str(folder.path)  # not the new one that Hydra named, if the sweep is continued
+        where = f"hydra.sweep.dir={QuotedString(str(folder.path), Quote.single).with_quotes()}"
+        with (
+            nullcontext()
+            if master.hydra.runtime.choices["hydra/launcher"] == "batched"
+            else processes.stopping_workers_first()
+        ):
+            results = launcher.launch([(*run.overrides, where) for run in runs], initial_job_idx=0)
         for result in results:
             _ = result.return_value  # raises what the job raised
     return results
@@ -73,4 +100,4 @@ def _planned_runs(settings: Any) -> list[RunFolder]:
     sweep = SweepFolder(Path(settings.runtime.cwd) / settings.sweep.dir)
     if not sweep.exists:
         raise UsageError("Only hydra/sweeper=grid can run a sweep. Any launcher works with it.")
-    return [RunFolder(sweep.path / name) for name in sweep.record().runs]
+    return sweep.planned_runs()

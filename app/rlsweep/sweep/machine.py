@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Machine:
             if memory_of(job) > machine.memory:
                 setting = max(job.memory_needed, key=job.memory_needed.__getitem__)
                 raise UsageError(
-                    f"With algorithm.{setting}={getattr(job.algorithm, setting)}, a run on {job.environment.name} "
+                    f"With {setting}={operator.attrgetter(setting)(job)}, a run on {job.environment.name} "
                     f"needs {memory_of(job) / 1e9:,.1f} GB of memory, and {machine.memory / 1e9:,.1f} GB is free."
                 )
         return machine
@@ -45,10 +46,10 @@ class Machine:
         return [f"cuda:{index}" for index in range(self.gpus)] or ["cpu"]
 
     def largest_group(self, job: Job) -> int:
-        """Beyond these sizes batching gains nothing. One convolutional network keeps a core busy by itself."""
-        if job.spreads_over_cores:
+        """Beyond these sizes batching gains nothing."""
+        if job.spreads_over_cores or job.network.module:
             return 1
-        useful = (16 if job.convolutional else 1024) if self.gpus else (1 if job.convolutional else 32)
+        useful = (16 if job.trains_alone else 1024) if self.gpus else (1 if job.trains_alone else 32)
         return max(1, min(useful, self.memory // (self.gpus or self.cores) // max(1, memory_of(job))))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlsweep import processes
-from rlsweep.config.schema import parse_job
 from rlsweep.store.run import RunFolder
 from rlsweep.sweep.grouping import Run, form_groups
 from rlsweep.sweep.machine import Machine, memory_of
@@ -23,11 +22,13 @@ class _Training:
 
 
 def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
-    """Returns when every run has ended. Its folder says how."""
-    runs = [Run(parse_job(folder.config()), folder) for folder in folders]
+    """Returns when every run has ended. Its folder says how. Those that had ended are left as they are."""
+    runs = [Run.in_folder(folder) for folder in folders if folder.path.is_dir() and not folder.record().over]
+    if not runs:
+        return
     machine = Machine.for_jobs([run.job for run in runs])
     cores, devices = machine.cores, machine.devices
-    waiting = deque(form_groups(runs, machine.gpus or cores, machine.largest_group))
+    waiting = deque(form_groups(runs, machine.gpus or max(1, cores // runs[0].job.processes), machine.largest_group))
     active: dict[processes.Worker, _Training] = {}
     with Display(len(runs), bars) as display:
         if bars:
@@ -47,7 +48,7 @@ def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
                         if isinstance(message, Progress):
                             display.update(training.row, message)
                         else:
-                            training.error = message
+                            training.error = message.cause
                     if not alive:
                         waiting += _wind_up(active.pop(worker), worker.death, display)
         finally:
@@ -61,7 +62,9 @@ def _memory_of(group: list[Run]) -> int:
 
 
 def _has_room(machine: Machine, active: list[list[Run]], group: list[Run]) -> bool:
-    return not active or (len(active) < machine.cores and sum(map(_memory_of, [*active, group])) <= machine.memory)
+    together = [*active, group]
+    busy = sum(each[0].job.processes for each in together)
+    return not active or (busy <= machine.cores and sum(map(_memory_of, together)) <= machine.memory)
 
 
 def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
@@ -70,9 +73,9 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 
 
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
-    jobs, folders = zip(*group, strict=True)
+    jobs, folders, _ = zip(*group, strict=True)
     # Threads do not help small dense networks, and would make their sums depend on the size of the group.
-    threads = threads if jobs[0].convolutional or jobs[0].spreads_over_cores else 1
+    threads = threads if jobs[0].trains_alone or jobs[0].spreads_over_cores else 1
     device = "cpu" if jobs[0].spreads_over_cores else device
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
     names = [folder.record().name.split(" ") for folder in folders]

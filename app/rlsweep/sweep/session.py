@@ -5,40 +5,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import Timeout
-
 from rlsweep.config.compose import PlannedRun
-from rlsweep.config.schema import as_config
-from rlsweep.errors import UsageError
+from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.sweep import provenance
+from rlsweep.sweep import claim, provenance
 from rlsweep.sweep.machine import Machine
 from rlsweep.tracking.address import Address
 from rlsweep.tracking.background import BackgroundTracker
+from rlsweep.training import torchrun
 
 
 @contextmanager
 def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> Iterator[SweepFolder]:
-    """The caller trains the runs of the folder that this yields."""
-    sweep, address = SweepFolder(launch_dir / path), Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
+    """The caller trains the runs of the folder that this yields, which is at `path` unless it is an unfinished one."""
+    address = Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
+    torchrun.check(runs[0].job.hardware)
     Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
-    try:
-        sweep.path.mkdir(parents=True, exist_ok=True)
-        lock = sweep.lock().acquire()
-    except Timeout as error:
-        raise UsageError(f"Another command is using {sweep.path}. Choose another folder.") from error
-    with lock:
-        sweep.create(provenance.new_sweep_record(address.fingerprint), [(r.record, as_config(r.job)) for r in runs])
-        tracker = BackgroundTracker(address, sweep)
-        try:
-            yield sweep
-        finally:
-            sweep.end_unfinished_runs()
-            tracker.warmed_up.wait()
-            from rlsweep.report.write import write_report
+    record = provenance.new_sweep_record([run.config for run in runs], address.fingerprint)
+    with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
+        yield sweep
+    exit_unless_finished(sweep.runs())
 
-            print(write_report(sweep), flush=True)
-            if problem := tracker.finish():
-                print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
-    if any(run.record().status != "finished" for run in sweep.runs()):
+
+@contextmanager
+def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
+    """Tracks a sweep that this command has claimed, and writes its report at the end."""
+    tracker = BackgroundTracker(address, sweep)
+    try:
+        yield
+    finally:
+        sweep.end_unfinished_runs()
+        tracker.warmed_up.wait()
+        from rlsweep.report.write import write_report
+
+        print(write_report([sweep], sweep.report_path), flush=True)
+        if any(run.record().can_continue for run in sweep.runs()):
+            print("The same command continues the runs that have not finished.", file=sys.stderr)
+        if problem := tracker.finish():
+            print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
+
+
+def exit_unless_finished(runs: Sequence[RunFolder]) -> None:
+    if any(run.record().status != "finished" for run in runs):
         sys.exit(1)  # the summary has said which, and why

@@ -43,6 +43,7 @@ class BackgroundTracker:
                 if mirror is None:
                     client = connect(address)
                     mirror = Mirror(client, address, sweep)
+                    catch_up(client, address)
                 if ending:
                     mirror.finish()
                     catch_up(client, address)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from rlsweep import envs, nn
-from rlsweep.settings import Count, Natural, Positive, per_run_names
+from rlsweep.settings import Count, Natural, Positive, Processes, per_run_names
 
 _spaces: dict[str, envs.Spaces] = {}
 
@@ -19,6 +20,10 @@ class Hardware:
     tuned: bool
     cuda_graphs: bool
     precision: Literal["auto", "fp32", "bf16"]
+    # Only hardware=distributed has these.
+    actors: Processes | None = None
+    interface: str | None = None
+    actor_timeout: Positive | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class TopLevel:
     runs_dir: str
     log_every: Count | None
     checkpoint_seconds: Positive
+    keep_replay: bool
 
 
 @dataclass(frozen=True)
@@ -59,8 +65,9 @@ class Job(TopLevel):
     episode_plot: EpisodePlot
 
     @property
-    def convolutional(self) -> bool:
-        return self.network.convolutional(self.spaces)
+    def trains_alone(self) -> bool:
+        """On a CPU, a convolutional network keeps the cores busy by itself. A user's own module has no run axis."""
+        return self.network.convolutional(self.spaces) or self.network.module is not None
 
     @property
     def spreads_over_cores(self) -> bool:
@@ -75,8 +82,20 @@ class Job(TopLevel):
 
     @property
     def memory_needed(self) -> dict[str, int]:
-        """Bytes for one run, by the algorithm setting that asks for them."""
-        return self.algorithm.memory_needed(self.spaces) if hasattr(self.algorithm, "memory_needed") else {}
+        """Bytes for one run, by the setting that asks for them."""
+        settings, spaces = self.algorithm, self.spaces
+        needs = settings.memory_needed(spaces, self.network) if hasattr(settings, "memory_needed") else {}
+        copy = getattr(self.environment, "bytes_a_copy", 0) + 4 * spaces.agents * spaces.observation_bytes
+        needs["num_envs"] = needs.get("num_envs", 0) + getattr(settings, "num_envs", 0) * copy
+        needs = {f"algorithm.{name}": size * getattr(settings, "workers", 1) for name, size in needs.items()}
+        widths = itertools.pairwise([spaces.observation_bytes // 4, *self.network.hidden])
+        weights = 0 if self.network.convolutional(spaces) else sum(inputs * outputs for inputs, outputs in widths)
+        return {**needs, "evaluation.episodes": self.evaluation.episodes * copy, "network.hidden": 32 * weights}
+
+    @property
+    def processes(self) -> int:
+        """That it keeps busy at least."""
+        return self.hardware.actors or getattr(self.algorithm, "workers", 1)
 
     @property
     def group_key(self) -> str:

@@ -1,59 +1,62 @@
 """The one training loop."""
 
-from collections.abc import Sequence
+import time
 
 from rlsweep.algorithms.interface import Trainer
-from rlsweep.envs import Envs
 from rlsweep.processes import Channel
-from rlsweep.training.evaluation import evaluate
+from rlsweep.training.evaluation import Evaluator
 from rlsweep.training.intervals import Every
 from rlsweep.training.job import Job, Progress
 from rlsweep.training.recorder import Recorder
 
 _PROGRESS_SECONDS = 0.25
-_FEWEST_LOG_POINTS, _LONGEST_LOG_INTERVAL = 50, 20_000
+_FEWEST_LOG_POINTS, _LONGEST_LOG_INTERVAL, _MOST_LOG_POINTS = 50, 20_000, 5000
+_LONG_STEP_SECONDS = 3  # one of these is saved at once, so that a stop can abandon the next instead of waiting for it
 
 
-def train(
-    trainer: Trainer, jobs: Sequence[Job], first_step: int, evaluation_envs: Envs, recorder: Recorder, channel: Channel
-) -> None:
+def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, channel: Channel) -> None:
     """Until the steps are done, every run has failed, or the channel says to stop."""
-    job, seeds = jobs[0], [job.seed for job in jobs]
-    logs = Every(job.log_every or min(job.total_steps / _FEWEST_LOG_POINTS, _LONGEST_LOG_INTERVAL), first_step)
-    evaluations = Every(job.total_steps / job.evaluation.times, first_step)
+    usual_interval = min(
+        job.total_steps / _FEWEST_LOG_POINTS, max(_LONGEST_LOG_INTERVAL, job.total_steps / _MOST_LOG_POINTS)
+    )
+    logs = Every(job.log_every or usual_interval, recorder.step)
+    evaluations = Every(job.total_steps / job.evaluation.times, recorder.step)
     saves, reports = Every(job.checkpoint_seconds, recorder.elapsed), Every(_PROGRESS_SECONDS)
 
-    finished = recorder.already_finished
-    while recorder.live and not finished:
+    def evaluate() -> None:
+        scores = evaluator.score(trainer.policy, recorder.step, lambda: channel.stopping)
+        recorder.fail(evaluator.envs.faults)
+        if scores:
+            recorder.save_best(scores)
+            recorder.write_row(scores)
+
+    all_saved = True
+    if recorder.row_is_waiting:  # the last stop came in the middle of an evaluation
+        evaluate()
+    while recorder.live and recorder.step < job.total_steps and not channel.stopping:
+        started = time.perf_counter()
+        channel.abandon_on_stop = all_saved
         outcome = trainer.step()
+        channel.abandon_on_stop = False
         recorder.add(outcome)
-        step, stopping = outcome.steps, channel.stopping
-        finished = step >= job.total_steps
-        if reports.due(recorder.elapsed) or finished:
-            channel.send(Progress(step, recorder.mean_return))
-        evaluating = evaluations.due(step) or finished
-        logging = logs.due(step) or evaluating or stopping
-        saving = saves.due(recorder.elapsed) or finished or stopping
-        if not (logging or saving):
-            continue
 
-        recorder.fail_diverged(outcome)
-        if saving or evaluating:
-            recorder.save_latest(step)  # first, so that no mishap in the evaluation can lose it
-        scores = None
-        if evaluating and recorder.live:
-            scores = evaluate(trainer.policy, evaluation_envs, job.evaluation, seeds, step, lambda: channel.stopping)
-            recorder.fail(evaluation_envs.faults)
-            if scores:
-                recorder.save_best(step, scores)
-            else:
-                finished, stopping = False, True
+        last = outcome.steps >= job.total_steps
+        if reports.due(recorder.elapsed) or last:
+            channel.send(Progress(outcome.steps, recorder.mean_return))
+        evaluating = evaluations.due(outcome.steps) or last
+        logging = logs.due(outcome.steps) or evaluating
+        saving = saves.due(recorder.elapsed) or time.perf_counter() - started > _LONG_STEP_SECONDS
+        if logging or saving:
+            recorder.fail_diverged()
         if logging:
-            recorder.log(outcome, scores)
-        if saving or stopping:
-            recorder.save_for_resume(step, finished)
-        if stopping:
-            break
+            recorder.start_row()
+        if evaluating and recorder.live:
+            recorder.save_latest()  # first, so that no mishap in the evaluation can lose it
+            evaluate()
+        elif logging:
+            recorder.write_row()
+        if all_saved := saving and not last:
+            recorder.save_for_resume()
 
-    for folder in recorder.live.values():
-        folder.end("finished" if finished else "interrupted")
+    recorder.fail_diverged()
+    recorder.end(finished=recorder.step >= job.total_steps and not recorder.row_is_waiting)

@@ -10,45 +10,64 @@ import numpy as np
 import torch
 
 from rlsweep.algorithms.interface import Outcome, Trainer
-from rlsweep.envs import EPISODE
+from rlsweep.envs import EPISODE, whole_episodes
 from rlsweep.errors import describe
 from rlsweep.state import without_replay
 from rlsweep.store import checkpoints
-from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunFolder
+from rlsweep.store.restart import Restart
+from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, REFERENCE, TRAIN_RETURN, RunFolder
 from rlsweep.training.evaluation import Scores
+from rlsweep.training.job import Job
+
+
+class Diverged(Exception):
+    pass
 
 
 class Recorder:
     """A run that fails keeps its row in the batch, so that the others go on undisturbed, but is no longer recorded."""
 
-    def __init__(self, folders: Sequence[RunFolder], trainer: Trainer, saved: Sequence[dict[str, Any]]) -> None:
-        """`saved` has the resume checkpoints that the trainer was restored from, or nothing."""
-        self.live = dict(enumerate(folders))
+    def __init__(self, folders: Sequence[RunFolder], trainer: Trainer, job: Job, step: int) -> None:
+        """Puts the trainer and the folders back as they were at `step`, which may be 0."""
+        self.live, self.step = dict(enumerate(folders)), step
         self.mean_return: float | None = None
-        self.already_finished = bool(saved) and saved[0]["finished"]
-        self._trainer = trainer
+        self._trainer, self._job = trainer, job
         self._configs = [folder.config() for folder in folders]
-        self._best = [checkpoint["best"] for checkpoint in saved] or [-math.inf] * len(folders)
+        self._restarts = [Restart(folder, run) for run, folder in enumerate(folders)]
+        self._best = [-math.inf] * len(folders)
+        self._rows: dict[int, dict[str, float]] = {}  # begun, and waiting for an evaluation
         self._unlogged: list[np.ndarray] = []  # episodes, as plain integers because those are far quicker to join
-        for run, checkpoint in enumerate(saved):
-            self._unlogged.append(checkpoint["unlogged_episodes"].numpy())
-            self._unlogged[-1].view(EPISODE)["run"] = run
-        first_step, elapsed = (saved[0]["step"], saved[0]["elapsed"]) if saved else (0, 0.0)
-        self._logged_step: int = first_step
-        self._logged_elapsed: float = elapsed
-        self._origin = time.perf_counter() - elapsed
+        self._outcome: Outcome | None = None
+        self._logged_step, self._logged_elapsed = step, 0.0
+        for run, folder in self.live.items():
+            self._restore(run) if step else folder.rewind(None)
+        self._origin = time.perf_counter() - self._logged_elapsed
+
+    def _restore(self, run: int) -> None:
+        saved = self._restarts[run].restore(self._trainer.state, self.step)
+        self.live[run].rewind(saved["bookmark"])
+        self._best[run], self._logged_elapsed = saved["best"], saved["elapsed"]
+        self._unlogged.append(saved["unlogged_episodes"].numpy())
+        self._unlogged[-1].view(EPISODE)["run"] = run
+        if saved["row"]:
+            self._rows[run] = saved["row"]
 
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self._origin
 
+    @property
+    def row_is_waiting(self) -> bool:
+        return bool(self._rows)
+
     def fail(self, faults: Mapping[int, BaseException]) -> None:
         for run in faults.keys() & self.live.keys():
-            folder = self.live.pop(run)
-            folder.log("".join(traceback.format_exception(faults[run])).rstrip())
-            folder.end("failed", describe(faults[run]))
+            folder, error = self.live.pop(run), faults[run]
+            folder.log("".join(traceback.format_exception(error)).rstrip())
+            folder.end("failed", describe(error), diverged=isinstance(error, Diverged))
 
     def add(self, outcome: Outcome) -> None:
+        self._outcome, self.step = outcome, int(outcome.steps)
         if len(outcome.episodes):
             self._unlogged.append(outcome.episodes.view(np.int64))
         if outcome.faults:
@@ -57,64 +76,84 @@ class Recorder:
     def _unlogged_episodes(self) -> np.ndarray:
         return np.concatenate([np.empty(0, np.int64), *self._unlogged]).view(EPISODE)
 
-    def fail_diverged(self, outcome: Outcome) -> None:
-        for name, values in {**outcome.metrics, **self._trainer.policy.state}.items():
+    def fail_diverged(self) -> None:
+        for name, values in {**(self._outcome.metrics if self._outcome else {}), **self._trainer.policy.state}.items():
             finite = np.isfinite(_per_run(values).sum(1))
-            error = FloatingPointError(f"training diverged by step {outcome.steps:,}: {name} is not finite")
+            error = Diverged(f"training diverged by step {self.step:,}: {name} is not finite")
             self.fail(dict.fromkeys(np.flatnonzero(~finite).tolist(), error))
 
-    def log(self, outcome: Outcome, scores: Scores | None = None) -> None:
-        """Write the episodes since the last call, and one row of metrics."""
-        step, elapsed = outcome.steps, self.elapsed
-        speed = (step - self._logged_step) / (elapsed - self._logged_elapsed)
-        self._logged_step, self._logged_elapsed = step, elapsed
-        episodes = self._unlogged_episodes()
+    def start_row(self) -> None:
+        """Write the episodes since the last row, and work out the metrics of training."""
+        assert self._outcome
+        elapsed, records = self.elapsed, self._unlogged_episodes()
+        speed = (self.step - self._logged_step) / (elapsed - self._logged_elapsed)
+        self._logged_step, self._logged_elapsed = self.step, elapsed
         self._unlogged.clear()
-        metrics = {**outcome.metrics, **outcome.diagnose()}
-        columns = {
-            name if "/" in name else f"train/{name}": _per_run(values).mean(1) for name, values in metrics.items()
-        }
-        if scores:
-            columns |= {EVAL_RETURN: scores.score.mean(1), "eval/episode_length": scores.length.mean(1)}
-            columns |= {EVAL_CAPPED: scores.capped.sum(1)}
-        returns = []
+        metrics = {**self._outcome.metrics, **self._outcome.diagnose()}
+        columns = {name if "/" in name else f"train/{name}": _per_run(x).mean(1) for name, x in metrics.items()}
         for run, folder in self.live.items():
-            row = {name: float(column[run]) for name, column in columns.items() if not math.isnan(column[run])}
-            if own := episodes[episodes["run"] == run][["step", "score", "length", "truncated"]].tolist():
-                folder.add_episodes(own)
-                row[TRAIN_RETURN] = math.fsum(episode[1] for episode in own) / len(own)
-                row["train/episode_length"] = sum(episode[2] for episode in own) / len(own)
-                returns.append(row[TRAIN_RETURN])
-            folder.add_metrics(
-                step, row | {"time/steps_per_second": round(speed, 1), "time/elapsed": round(elapsed, 3)}
-            )
-            if scores:
-                folder.log(f"step {step}: evaluation return {row[EVAL_RETURN]:.6g}, {speed:.0f} steps/s")
-        self.mean_return = sum(returns) / len(returns) if returns else self.mean_return
+            own = records[records["run"] == run]
+            row = {name: float(column[run]) for name, column in columns.items() if math.isfinite(column[run])}
+            row |= self._mean_readings("train", own)
+            if episodes := whole_episodes(own)[["step", "score", "length", "truncated"]].tolist():
+                folder.add_episodes(episodes)
+                row[TRAIN_RETURN] = math.fsum(episode[1] for episode in episodes) / len(episodes)
+                row["train/episode_length"] = sum(episode[2] for episode in episodes) / len(episodes)
+            self._rows[run] = row | {"time/steps_per_second": round(speed, 1), "time/elapsed": round(elapsed, 3)}
+        if returns := [row[TRAIN_RETURN] for row in self._rows.values() if TRAIN_RETURN in row]:
+            self.mean_return = sum(returns) / len(returns)
 
-    def save_latest(self, step: int) -> None:
+    def write_row(self, scores: Scores | None = None) -> None:
+        for run in self._rows.keys() & self.live.keys():
+            row = self._rows[run]
+            if scores:
+                columns = {EVAL_RETURN: scores.score, "eval/episode_length": scores.length}
+                columns |= {f"{REFERENCE}{name}": score for name, score in scores.references.items()}
+                row |= {name: float(column[run].mean()) for name, column in columns.items()}
+                row |= {EVAL_CAPPED: float(scores.capped[run].sum())}
+                row |= self._mean_readings("eval", scores.records[scores.records["run"] == run])
+                self.live[run].log(f"step {self.step}: evaluation return {row[EVAL_RETURN]:.6g}")
+            self.live[run].add_metrics(self.step, row)
+        self._rows = {}
+
+    def _mean_readings(self, prefix: str, records: np.ndarray) -> dict[str, float]:
+        return {
+            f"{prefix}/{name}": float(values.mean())
+            for reading, name in enumerate(self._job.spaces.readings, 1)
+            if len(values := records["score"][records["reading"] == reading])
+        }
+
+    def save_latest(self) -> None:
         state = self._trainer.policy.state
         for run, folder in self.live.items():
-            checkpoints.save(folder.checkpoint_path("latest"), state, run, step=step, config=self._configs[run])
+            checkpoints.save(folder.checkpoint_path("latest"), state, run, step=self.step, config=self._configs[run])
 
-    def save_best(self, step: int, scores: Scores) -> None:
+    def save_best(self, scores: Scores) -> None:
         """For the runs that these scores are a record for."""
         state = self._trainer.policy.state
         for run, folder in self.live.items():
-            if (score := float(scores.score[run].mean())) >= self._best[run]:
+            if run in self._rows and (score := float(scores.score[run].mean())) >= self._best[run]:
                 self._best[run] = score
-                facts = {"step": step, "config": self._configs[run], "eval_return": score}
+                facts = {"step": self.step, "config": self._configs[run], "eval_return": score}
                 checkpoints.save(folder.checkpoint_path("best"), state, run, **facts)
 
-    def save_for_resume(self, step: int, finished: bool) -> None:
-        state = without_replay(self._trainer.state) if finished else self._trainer.state
-        episodes = self._unlogged_episodes()
+    def save_for_resume(self, finished: bool = False) -> None:
+        if not finished:  # the last evaluation has seen to it
+            self.save_latest()
+        state, episodes = self._trainer.state, self._unlogged_episodes()
+        state = without_replay(state) if finished and not self._job.keep_replay else state
         for run, folder in self.live.items():
-            facts = {"step": step, "elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
+            facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
             unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
-            checkpoints.save(
-                folder.checkpoint_path("resume"), state, run, finished=finished, unlogged_episodes=unlogged, **facts
+            self._restarts[run].save(
+                state, self.step, finished, unlogged_episodes=unlogged, row=self._rows.get(run), **facts
             )
+
+    def end(self, finished: bool) -> None:
+        if self.live and self.step:
+            self.save_for_resume(finished)
+        for folder in self.live.values() if finished else ():  # whoever stopped the others knows what becomes of them
+            folder.end("finished")
 
 
 def _per_run(values: Any) -> np.ndarray:

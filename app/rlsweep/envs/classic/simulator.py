@@ -50,7 +50,7 @@ def _compile(name: str) -> tuple[Callable[..., None], Callable[..., None]]:
         for run, env in np.ndindex(length.shape):
             if length[run, env] == 0:
                 for index in range(len(low)):
-                    state[run, env, index] = low[index] + (high[index] - low[index]) * next_uniform(positions, run)
+                    state[run, env, index] = low[index] + (high[index] - low[index]) * next_uniform(positions[run], env)
                 observe(state[run, env], observation[run, env])
 
     step.__qualname__, restart.__qualname__ = f"step_{name}", f"restart_{name}"  # a cache file each
@@ -82,17 +82,17 @@ class ClassicEnvs:
 
     @property
     def state(self) -> State:
-        parts = combine(episodes=self.episodes, streams=self._streams)
-        return {"physics": self.physics, "observation": self.observation, **parts}
+        own = {"physics": self.physics, "observation": self.observation, "chance": self._chance}
+        return {**own, **combine(episodes=self.episodes)}
 
     def reset(self, streams: Streams) -> None:
-        self._streams = streams
+        self._chance = streams.split(self.physics.shape[1])
         self.episodes.restart()
         self._start_new_episodes(self.observation)
 
     def _start_new_episodes(self, observation: np.ndarray) -> None:
         self.observation = observation.copy()
-        self._restart(self.physics, self.episodes.length, self._streams.positions, self.observation)
+        self._restart(self.physics, self.episodes.length, self._chance, self.observation)
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
         shape = self.episodes.length.shape

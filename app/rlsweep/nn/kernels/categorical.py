@@ -9,7 +9,7 @@ from rlsweep.jit import kernel
 
 @kernel
 def sample(logits: np.ndarray, uniform: np.ndarray, out: np.ndarray) -> None:
-    """out[run, row, 0] = the first choice at which the cumulative probability passes uniform[run, row, 0]."""
+    """out[run, row, 0] = the first choice at which the cumulative probability reaches uniform[run, row, 0]."""
     runs, batch, choices = logits.shape
     cumulative = np.empty(choices, np.float32)
     for run, row in np.ndindex(runs, batch):
@@ -19,7 +19,7 @@ def sample(logits: np.ndarray, uniform: np.ndarray, out: np.ndarray) -> None:
             cumulative[choice] = total
         passed = 0
         for choice in range(choices - 1):
-            passed += cumulative[choice] <= uniform[run, row, 0] * total
+            passed += cumulative[choice] < uniform[run, row, 0] * total
         out[run, row, 0] = passed
 
 

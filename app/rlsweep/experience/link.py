@@ -1,0 +1,95 @@
+"""Messages between a learner and its actors, over torch.distributed's Gloo.
+
+A message is a JSON header and the bytes of some arrays. Nothing is pickled.
+"""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from rlsweep.errors import UsageError
+
+LEARNER = 0
+
+
+class Message(NamedTuple):
+    facts: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+class LinkError(Exception):
+    """The other side has gone, or does not answer."""
+
+
+class Link:
+    def __init__(self, rank: int, size: int, meeting_file: str | None, interface: str | None, seconds: float) -> None:
+        """Local processes meet through a file, and listen on loopback. Without one, they meet where torchrun says."""
+        options = dist.ProcessGroupGloo._Options()  # type: ignore[attr-defined]
+        options._timeout, options._threads = timedelta(seconds=seconds), 1
+        where: Any = {"interface": interface} if interface else {"hostname": "127.0.0.1"}
+        try:
+            options._devices = [dist.ProcessGroupGloo.create_device(**where)]
+        except RuntimeError as error:
+            raise UsageError(f"hardware.interface={interface} is not a network interface of this machine.") from error
+        try:
+            store = dist.FileStore(meeting_file, size) if meeting_file else _torchrun_store(options._timeout)
+            store.set_timeout(options._timeout)
+            store.set(f"here/{rank}", "")
+            for other in range(size) if rank == LEARNER else ():
+                try:
+                    store.wait([f"here/{other}"])
+                except RuntimeError as error:
+                    raise LinkError(f"actor {other} did not join within {seconds:g} s") from error
+            self._group: Any = dist.ProcessGroupGloo(store, rank, size, options)
+        except RuntimeError as error:
+            raise LinkError(f"the learner and its actors could not connect: {error}") from error
+
+    def send(self, rank: int, seconds: float, facts: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+        layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+        header = np.frombuffer(json.dumps([facts, layout]).encode(), np.uint8)
+        parts = [_padded(array.ravel().view(np.uint8)) for array in (header, *arrays.values())]
+        payload = torch.from_numpy(np.concatenate([piece for part in parts for piece in part]))
+        for tensor in torch.tensor([len(header), len(payload)]), payload:
+            self._transfer(self._group.send, tensor, rank, seconds)
+
+    def receive(self, rank: int, seconds: float) -> Message:
+        at, size = self._transfer(self._group.recv, torch.empty(2, dtype=torch.int64), rank, seconds).tolist()
+        payload = self._transfer(self._group.recv, torch.empty(size, dtype=torch.uint8), rank, seconds).numpy()
+        facts, layout = json.loads(payload[:at].tobytes())
+        arrays = {}
+        for name, kind, shape in layout:
+            at += -at % 8
+            arrays[name] = np.frombuffer(payload, kind, math.prod(shape), at).reshape(shape)  # refuses Python objects
+            at += arrays[name].nbytes
+        return Message(facts, arrays)
+
+    @staticmethod
+    def _transfer(operation: Any, tensor: torch.Tensor, rank: int, seconds: float) -> torch.Tensor:
+        try:
+            operation([tensor], rank, 0).wait(timedelta(seconds=seconds))
+        except RuntimeError as error:
+            stalled = "Timed out" in str(error)
+            raise LinkError(
+                f"it did not answer within {seconds:g} s" if stalled else "its connection closed"
+            ) from error
+        return tensor
+
+    def close(self) -> None:
+        self._group = None
+
+
+def _padded(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return part, np.zeros(-len(part) % 8, np.uint8)
+
+
+def _torchrun_store(timeout: timedelta) -> dist.Store:
+    store, _, _ = next(dist.rendezvous("env://", timeout=timeout))
+    # The store outlives a restart, and so would the addresses of the processes before it.
+    return dist.PrefixStore(f"rlsweep/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)

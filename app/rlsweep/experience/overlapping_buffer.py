@@ -1,0 +1,86 @@
+"""The latest steps of epsilon-greedy play, of which each update sees some old ones again."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+from torch import Tensor
+
+from rlsweep.envs import Envs
+from rlsweep.nn import Backend, QNetwork
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams
+
+_BOLDNESS = 1.25, 5.625  # a Beta distribution: most episodes explore little, and a few a lot
+
+
+class Window(NamedTuple):
+    """The first two are [runs, samples, ...], and the rest [runs, steps, rows]."""
+
+    inputs: Tensor
+    action: Tensor
+    reward: Tensor
+    next_value: Tensor
+    """The expected Q of what a step led to, under the policy of that time. 0 after a termination."""
+    continues: Tensor
+    """1 where the next step follows on from this one, 0 where an episode or the window ends."""
+
+
+class OverlappingBuffer:
+    def __init__(self, envs: Envs, policy: QNetwork, most: int, kept: int, streams: Streams, backend: Backend) -> None:
+        self.envs, self._policy, self._kept, self._streams, self._backend = envs, policy, kept, streams, backend
+        runs, rows, *features = envs.observation.shape
+        shape = runs, most, rows
+        self._columns = {
+            "observation": np.zeros((*shape, *features), envs.observation.dtype),
+            "action": np.zeros((*shape, 1), np.int64),
+            "reward": np.zeros(shape, np.float32),
+            "next_value": np.zeros(shape, np.float32),
+            "ended": np.zeros(shape, bool),
+        }
+        self._is_full = np.zeros(runs, bool)
+        self._boldness = self._draw_boldness()
+
+    @property
+    def state(self) -> State:
+        held = {**self._columns, "is_full": self._is_full} if self.envs.resumable else {}
+        return {**held, "boldness": self._boldness, **combine(envs=self.envs, streams=self._streams)}
+
+    def _draw_boldness(self) -> np.ndarray:
+        return betaincinv(*_BOLDNESS, self._streams.uniform(self.envs.observation.shape[1]))
+
+    def _values(self, observation: np.ndarray, epsilon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best action, and the expected Q under the epsilon-greedy policy."""
+        inputs = self._policy.prepare(observation)
+        q = self._policy.values(inputs)
+        average, best = self._backend.array(self._policy.average(q)), self._backend.array(q)
+        return best.argmax(2), (1 - epsilon) * best.max(2) + epsilon * average
+
+    def refill(self, exploration: float) -> tuple[Window, np.ndarray]:
+        """Keep the newest steps, and play until it is full. An episode's epsilon is its share of `exploration`."""
+        envs, policy, first = self.envs, self._policy, self._kept * self._is_full[0]
+        observation, action, reward, next_value, ended = self._columns.values()
+        most, rows = reward.shape[1:]
+        for column in self._columns.values():
+            column[:, :first] = column[:, most - first :]
+        self._is_full[:] = True
+
+        best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
+        for index, draws in enumerate(self._streams.uniform(most - first, rows, 2).swapaxes(0, 1), first):
+            observation[:, index], chosen, at_random = envs.observation, best[:, :, None], draws[:, :, 0] < epsilon
+            if at_random.any():
+                chosen[at_random] = policy.spaces.random_actions(draws[:, :, 1:], envs.observation)[at_random]
+            step = envs.step(chosen)
+            best, value = self._values(step.final_observation, epsilon)
+            action[:, index], reward[:, index], ended[:, index] = chosen, step.reward, step.terminated | step.truncated
+            next_value[:, index] = np.where(step.terminated, 0, value)
+            if ended[:, index].any():
+                self._boldness[:] = np.where(ended[:, index], self._draw_boldness(), self._boldness)
+                best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
+
+        samples = observation.reshape(len(observation), most * rows, *observation.shape[3:])
+        inputs, continues = policy.prepare(samples), (~ended).astype(np.float32)
+        policy.prepare.learn(np.ascontiguousarray(samples[:, first * rows :]))
+        continues[:, -1] = 0
+        columns = action.reshape(len(action), -1, 1), reward, next_value, continues
+        return Window(inputs, *map(self._backend.tensor, columns)), envs.episodes.drain()

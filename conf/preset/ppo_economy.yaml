@@ -1,0 +1,14 @@
+# @package _global_
+total_steps: 20_000_000
+algorithm:
+  num_envs: 16
+  rollout_steps: 720
+  epochs: 3
+  batch_size: 1024
+  gamma: 0.998
+  gae_lambda: 0.98
+  entropy_weight: 0.01
+  learning_rate: 1.0e-3
+  learning_rate_decay: linear
+evaluation:
+  sample_actions: true  # it waits by chance, so its likeliest action at each step is often to wait for ever

@@ -1,0 +1,13 @@
+# @package _global_
+total_steps: 42_000_000
+algorithm:
+  num_envs: 24
+  rollout_steps: 256
+  epochs: 2
+  batch_size: 2048
+  entropy_weight: 0.003
+  learning_rate: 1.0e-3
+  learning_rate_decay: linear
+  normalise_observations: false
+network:
+  activation: relu
