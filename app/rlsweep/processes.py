@@ -9,6 +9,7 @@ import functools
 import multiprocessing
 import multiprocessing.connection
 import multiprocessing.forkserver
+import multiprocessing.resource_tracker
 import os
 import pkgutil
 import signal
@@ -23,6 +24,7 @@ import psutil
 GRACE_SECONDS = 20
 """How long a worker that was asked to stop may take to save its work."""
 
+_ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2
 _SERVER_ENVIRONMENT = {
     # A worker asks torch for more threads when it has the cores to itself.
     "OMP_NUM_THREADS": "1",
@@ -42,22 +44,24 @@ def start_server() -> None:
     multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
     added = {name: value for name, value in _SERVER_ENVIRONMENT.items() if name not in os.environ}
     os.environ.update(added)
+    multiprocessing.resource_tracker.ensure_running()  # first, as it unblocks signals
     before = set(psutil.Process().children())
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is the command's to handle
+    # Inherited. A terminal or Slurm signals every process, and workers cannot be watched once their server has gone.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
     try:
         multiprocessing.forkserver.ensure_running()
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         for name in added:
             del os.environ[name]
     # Left alone it would finish its imports first, and hold the command's output open meanwhile.
-    atexit.register(_end, set(psutil.Process().children()) - before)
+    atexit.register(_send, signal.SIGKILL, set(psutil.Process().children()) - before)
 
 
-def _end(processes: Collection[psutil.Process]) -> None:
+def _send(ending: int, processes: Collection[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            process.terminate()
+            process.send_signal(ending)
 
 
 class Abandoned(BaseException):
@@ -105,9 +109,9 @@ def _serve(target: str, connection: multiprocessing.connection.Connection, argum
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, channel.stop)
+    for ending in _ENDINGS:
+        signal.signal(ending, channel.stop if ending == signal.SIGTERM else signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
     with suppress(Abandoned):
         pkgutil.resolve_name(target)(channel, *arguments)
@@ -209,6 +213,13 @@ def stop(workers: Collection[Worker], seconds: float = GRACE_SECONDS) -> None:
             worker._process.join()
 
 
+def stop_all_workers() -> None:
+    """Those anywhere below this process. Returns when they have saved and gone."""
+    workers = [process for process in psutil.Process().children(recursive=True) if _is_forked_from_server(process)]
+    _send(signal.SIGTERM, workers)
+    psutil.wait_procs(workers, GRACE_SECONDS)
+
+
 @contextmanager
 def stopping_workers_first() -> Iterator[None]:
     """Within this, an interrupt lets all workers below this process save before it is raised.
@@ -218,10 +229,7 @@ def stopping_workers_first() -> Iterator[None]:
 
     def interrupt(*_: object) -> None:
         restore.close()
-        below = psutil.Process().children(recursive=True)
-        workers = [process for process in below if _is_forked_from_server(process)]
-        _end(workers)
-        psutil.wait_procs(workers, GRACE_SECONDS)
+        stop_all_workers()
         raise KeyboardInterrupt
 
     with ExitStack() as restore:

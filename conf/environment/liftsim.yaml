@@ -9,7 +9,8 @@ environment:
   view: calls  # a masked choice among the calls nearby; baseline is the published 286 features and 22 actions
   decision_interval: 4  # half-second steps between decisions
   costs: [0.01, 5.0e-6, 3.0]  # what is learned from: a second's wait, a joule, a give-up; the score is never changed
-  staggered: true  # buildings start training at random times of day; evaluation always starts at midnight
+  staggered: true  # buildings start training at random times of day
+  start_hour: 0  # of evaluation, and of training that is not staggered
 
 evaluation:
   times: 1

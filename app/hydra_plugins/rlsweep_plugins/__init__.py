@@ -27,6 +27,18 @@ class GridSweeper(Sweeper):
         return hydra_app.sweep(self._master, [*self._params, *arguments], self._loader, self._launcher)
 
 
+class TuningSweeper(GridSweeper):
+    def __init__(self, params: dict[str, Any] | None, **settings: Any) -> None:
+        GridSweeper.__init__(self, params)  # Hydra runs this module twice, which super() would trip over
+        self._settings = settings
+
+    def sweep(self, arguments: list[str]) -> Sequence[JobReturn]:
+        from rlsweep.sweep import hydra_app
+
+        hydra_app.tune(self._master, [*self._params, *arguments], self._loader, self._settings)
+        return []
+
+
 class BatchedLauncher(Launcher):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self._master = config

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,46 +33,65 @@ class PlannedRun:
     config: dict[str, Any]
     """As it is stored."""
     record: RunRecord
+    choices: Mapping[str, str]
+    """The option taken in each config group."""
     overrides: tuple[str, ...] = ()
 
 
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
+    if "trials" in hydra.sweeper:
+        raise UsageError("Tuning is a sweep. Add -m to run it.")
     if hydra.sweeper.get("params"):
         raise UsageError(f"This config sweeps {', '.join(hydra.sweeper.params)}. Add -m to run it.")
     return _plan(config, hydra, loader, swept={})
 
 
-def plan_sweep(master: DictConfig, arguments: Sequence[str], loader: ConfigLoader) -> list[PlannedRun]:
-    """Every combination of the swept values, in the order of Hydra's basic sweeper."""
-    parser = OverridesParser.create(config_loader=loader)
-    parse = functools.cache(lambda line: parser.parse_overrides([line])[0])  # only the plural can expand glob()
-    groups = set(loader.list_groups(""))
-    axes = axes_of([parse(argument) for argument in arguments])
+class Planner:
+    """Turns a sweep's lists of overrides into checked jobs."""
 
-    @functools.cache
-    def composed(lines: tuple[str, ...]) -> DictConfig:
-        config = loader.load_sweep_config(master, list(lines))
+    def __init__(self, master: DictConfig, loader: ConfigLoader) -> None:
+        self._master, self._loader, self._groups = master, loader, set(loader.list_groups(""))
+        parser = OverridesParser.create(config_loader=loader)
+        self.parse = functools.cache(lambda line: parser.parse_overrides([line])[0])  # only the plural expands glob()
+        self._composed = functools.cache(self._compose)
+
+    def _compose(self, lines: tuple[str, ...]) -> DictConfig:
+        config = self._loader.load_sweep_config(self._master, list(lines))
         for section in ("launcher", "sweeper"):
-            if config.hydra[section] != master.hydra[section]:
+            if config.hydra[section] != self._master.hydra[section]:
                 raise UsageError(f"The {section} cannot differ between the jobs of a sweep. Run them one by one.")
         HydraConfig.instance().set_config(config)
         return config
 
-    runs = []
-    for lines in itertools.product(*axes):
-        swept = [line for line, axis in zip(lines, axes, strict=True) if len(axis) > 1]
+    def plan(self, jobs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[PlannedRun]:
+        """Each job is all its overrides, and those of them that are swept."""
+        runs = _labelled([self._plan_job(lines, swept) for lines, swept in jobs])
+        _check_sweep(runs, self._master.runs_dir)
+        return runs
+
+    def _plan_job(self, lines: Sequence[str], swept: Sequence[str]) -> PlannedRun:
         # Composing takes 40 ms, so jobs that differ in plain values share one composition.
-        plain = [line for line in swept if _sets_plain_value(parse(line), groups)]
-        base = composed(tuple(line for line in lines if line not in plain))
+        parse = self.parse
+        plain = [line for line in swept if _sets_plain_value(parse(line), self._groups)]
+        base = self._composed(tuple(line for line in lines if line not in plain))
         config = copy.deepcopy(OmegaConf.masked_copy(base, [str(key) for key in base if key != "hydra"]))
         OmegaConf.set_struct(config, True)
         for line in plain:
             OmegaConf.update(config, parse(line).key_or_group, parse(line).value())
-        run = _plan(config, base.hydra, loader, {parse(line).key_or_group: line.partition("=")[2] for line in swept})
-        runs.append(dataclasses.replace(run, overrides=lines))
-    runs = _labelled(runs)
-    _check_sweep(runs, master.runs_dir)
-    return runs
+        run = _plan(
+            config, base.hydra, self._loader, {parse(line).key_or_group: line.partition("=")[2] for line in swept}
+        )
+        return dataclasses.replace(run, overrides=tuple(lines))
+
+
+def plan_grid(master: DictConfig, arguments: Sequence[str], loader: ConfigLoader) -> list[PlannedRun]:
+    """Every combination of the swept values, in the order of Hydra's basic sweeper."""
+    planner = Planner(master, loader)
+    axes = axes_of([planner.parse(argument) for argument in arguments])
+    return planner.plan(
+        (lines, [line for line, axis in zip(lines, axes, strict=True) if len(axis) > 1])
+        for lines in itertools.product(*axes)
+    )
 
 
 def _sets_plain_value(override: Override, groups: set[str]) -> bool:
@@ -89,7 +108,7 @@ def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, swept: dict[str,
     except UsageError as error:
         raise UsageError(credentials.hide(str(error), variables)) from error
     record = RunRecord(job.environment.name, choices.algorithm, job.seed, swept)
-    return PlannedRun(job, stored_config(job, variables), record)
+    return PlannedRun(job, stored_config(job, variables), record, choices)
 
 
 def compose_plain(overrides: Sequence[str]) -> dict[str, Any]:
@@ -112,7 +131,7 @@ def _labelled(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
 
 
 def _check_sweep(runs: Sequence[PlannedRun], runs_dir: str) -> None:
-    if len({run.job.hardware for run in runs}) > 1:
+    if len({repr(run.job.hardware) for run in runs}) > 1:
         raise UsageError("hardware cannot be swept: it applies to the whole command.")
     if {run.job.runs_dir for run in runs} != {runs_dir}:
         raise UsageError("runs_dir cannot be swept, or set by a swept file: it applies to the whole command.")

@@ -23,7 +23,9 @@ def _alternatives(override: Override) -> list[str]:
     if not override.is_sweep_override():
         return [override.input_line or ""]
     if not override.is_discrete_sweep():
-        raise UsageError(f"{override.input_line} cannot be swept as a grid. List values, or use range().")
+        raise UsageError(
+            f"{override.input_line} cannot be swept as a grid. List values, use range(), or add hydra/sweeper=tune."
+        )
     values = list(itertools.islice(override.sweep_string_iterator(), _MOST_JOBS + 1))
     if not values:
         raise UsageError(f"{override.input_line} has no values.")

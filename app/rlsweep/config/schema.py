@@ -24,7 +24,7 @@ def parse_job(config: dict[str, Any]) -> Job:
     for name in _SECTIONS:
         if not isinstance(config.get(name), dict):
             raise UsageError(f"{name} must be a section of settings, not {config.get(name)!r}.")
-    top = _parse(TopLevel, {key: value for key, value in config.items() if key not in _SECTIONS}, "")
+    top = parse_settings(TopLevel, {key: value for key, value in config.items() if key not in _SECTIONS}, "")
     if not top.name.strip() or len(top.name) > 250:
         raise UsageError("name must have 1 to 250 characters.")
     trainer, algorithm = _split_target(config, "algorithm", "Settings", "new_policy", "step", "close")
@@ -32,13 +32,13 @@ def parse_job(config: dict[str, Any]) -> Job:
     return Job(
         **vars(top),
         trainer=config["algorithm"]["_target_"],
-        algorithm=_parse(trainer.Settings, algorithm, "algorithm."),
+        algorithm=parse_settings(trainer.Settings, algorithm, "algorithm."),
         environment_target=config["environment"]["_target_"],
-        environment=_parse(environment, environment_settings, "environment."),
-        network=_parse(nn.Network, credentials.reveal(config["network"]), "network."),
-        hardware=_parse(Hardware, config["hardware"], "hardware."),
-        evaluation=_parse(Evaluation, config["evaluation"], "evaluation."),
-        episode_plot=_parse(EpisodePlot, config["episode_plot"], "episode_plot."),
+        environment=parse_settings(environment, environment_settings, "environment."),
+        network=parse_settings(nn.Network, credentials.reveal(config["network"]), "network."),
+        hardware=parse_settings(Hardware, config["hardware"], "hardware."),
+        evaluation=parse_settings(Evaluation, config["evaluation"], "evaluation."),
+        episode_plot=parse_settings(EpisodePlot, config["episode_plot"], "episode_plot."),
     )
 
 
@@ -89,7 +89,7 @@ def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(kind)
 
 
-def _parse(kind: type[Settings], values: dict[str, Any], prefix: str) -> Settings:
+def parse_settings(kind: type[Settings], values: dict[str, Any], prefix: str) -> Settings:
     if not dataclasses.is_dataclass(kind):
         raise UsageError(f"The settings of {prefix}_target_ must be a dataclass, and {kind.__name__} is not.")
     names = [field.name for field in dataclasses.fields(kind)]

@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlsweep.errors import UsageError
 
-_BUILT_IN = Path(str(files("rlsweep_conf")))
+BUILT_IN = Path(str(files("rlsweep_conf")))
 _MISREAD_NUMBER = re.compile(r"[-+]?(0[0-7_]+|\d[\d_]*(:[0-5]?\d)+)")  # YAML 1.1 has octal and base 60
 
 _places: dict[str, str] = {}
@@ -35,13 +35,13 @@ class FileConfigSource(file_config_source.FileConfigSource):
     def __init__(self, provider: str, path: str) -> None:
         super().__init__(provider, path)
         folder = Path(self.path)
-        if provider == "main" or folder.resolve() == _BUILT_IN.resolve():  # it takes the place of the built-in one
+        if provider == "main" or folder.resolve() == BUILT_IN.resolve():  # it takes the place of the built-in one
             return
-        groups = [group.name for group in _BUILT_IN.iterdir() if group.is_dir()]
+        groups = [group.name for group in BUILT_IN.iterdir() if group.is_dir()]
         for file in [folder / "config.yaml", *(file for group in groups for file in folder.glob(f"{group}/**/*.*"))]:
             if file.suffix.lower() in (".yml", ".yaml") and file.suffix != ".yaml":
                 raise UsageError(f"Hydra would ignore {file}. Rename it to end in .yaml.")
-            if file.suffix == ".yaml" and file.is_file() and (_BUILT_IN / file.relative_to(folder)).exists():
+            if file.suffix == ".yaml" and file.is_file() and (BUILT_IN / file.relative_to(folder)).exists():
                 raise UsageError(f"Hydra would ignore {file}, because a built-in file has that name. Rename it.")
 
     def load_config(self, config_path: str) -> ConfigResult:

@@ -53,6 +53,10 @@ class Atari:
             pictures, spaces.Discrete(18 if self.full_action_space else _useful_actions(self.game)), self.history
         )
 
+    @property
+    def for_filming(self) -> "Atari":
+        return self
+
     def make(self, runs: int, copies: int, threads: int) -> "AtariEnvs":
         return AtariEnvs(self, runs, copies, threads)
 
@@ -110,6 +114,10 @@ class AtariEnvs:
         terminated = game_over | (self._lives < lives) & ~ended if self._settings.end_on_life_loss else game_over
         reward = np.sign(score) if self._settings.clip_rewards else score
         return Step(reward.astype(np.float32), terminated, truncated, final)
+
+    def picture(self) -> np.ndarray:
+        """The agent's own latest frame, enlarged: the vector emulator shows no other."""
+        return self.observation[0, 0, -1].repeat(4, 0).repeat(4, 1)
 
     def close(self) -> None:
         self.emulator.close()

@@ -4,6 +4,7 @@ Gymnasium's vector environments fail as a whole and cannot skip a copy, so this 
 """
 
 import copy
+import dataclasses
 import importlib
 import math
 from contextlib import closing
@@ -58,13 +59,16 @@ class Gymnasium:
                 hint = "Did you mean environment=atari environment.game=NAME?"
             raise UsageError(f"Gymnasium has no environment {self.id}. {hint}") from error
         except Exception as error:
-            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "Box2D" in str(error):
-                raise missing_extra(self.id, "box2d") from error
-            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "MuJoCo" in str(error):
-                raise missing_extra(self.id, "mujoco") from error
+            for library, extra in ("Box2D", "box2d"), ("MuJoCo", "mujoco"):
+                if isinstance(error, gymnasium.error.DependencyNotInstalled) and f"{library} is not" in str(error):
+                    raise missing_extra(self.id, extra) from error
             # Gymnasium appends the keyword arguments, which may hold credentials.
             cause = describe(error).partition(" was raised from the environment creator")[0]
             raise UsageError(f"Cannot use {self.id}. {cause}") from error
+
+    @property
+    def for_filming(self) -> "Gymnasium":
+        return dataclasses.replace(self, kwargs={**self.kwargs, "render_mode": "rgb_array"})
 
     def make(self, runs: int, copies: int, threads: int) -> "GymnasiumEnvs":
         return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)], self.spaces())
@@ -136,6 +140,9 @@ class GymnasiumEnvs:
             message = f"copy {index} of the environment returned a NaN or infinite {field} at step {step} of an episode"
             self.faults.setdefault(run, ValueError(message))
         np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+
+    def picture(self) -> Any:
+        return self._envs[0][0].render()
 
     def close(self) -> None:
         for envs in self._envs:

@@ -51,8 +51,8 @@ class Environment(Protocol):
     """An entry of the `environment` config group: a frozen dataclass of settings.
 
     It may also have `bytes_a_copy`, a rough figure for the memory check; `for_evaluation`, the settings that
-    evaluation plays in its place; and `reference_scores(copies, streams)`, what some fixed policies score on the
-    episodes that those streams start.
+    evaluation plays in its place; `for_filming`, settings whose envs have a `picture()`; and
+    `reference_scores(copies, streams)`, what some fixed policies score on the episodes that those streams start.
     """
 
     @property

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
 from rlsweep.envs.mujoco_warnings import keep_out_of_files, mujoco
 from rlsweep.envs.spaces import Spaces
@@ -73,6 +74,10 @@ class Locomotion:
         model = self.model()
         low, high = model.actuator_ctrlrange.T.astype(np.float32)
         return Spaces(spaces.Box(-np.inf, np.inf, (model.nq - 1 + model.nv,), np.float64), spaces.Box(low, high))
+
+    @property
+    def for_filming(self) -> Gymnasium:
+        return Gymnasium(self.name, f"{self.name.title().replace('_', '')}-v5", {}, ()).for_filming
 
     def make(self, runs: int, copies: int, threads: int) -> "LocomotionEnvs":
         return LocomotionEnvs(self.model(), _TASKS[self.name], runs, copies)

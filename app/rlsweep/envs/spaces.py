@@ -104,6 +104,15 @@ class Spaces:
                 f"{algorithm} needs finite bounds on the actions, not {self.action_space}. Did you mean ppo?"
             )
 
+    @property
+    def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """What maps [-1, 1] onto the bounds of continuous actions."""
+        return (self.high + self.low) / 2, np.maximum((self.high - self.low) / 2, 1e-30)
+
+    def within_bounds(self, action: np.ndarray) -> np.ndarray:
+        """A diverged run's NaN becomes a bound, so that no environment ever sees one."""
+        return action if self.choices else np.fmin(np.fmax(action, self.low), self.high)
+
     def allowed(self, observation: np.ndarray) -> np.ndarray:
         """The masks [runs, rows, choices] of a batch that has them."""
         return observation.reshape(*observation.shape[:2], -1)[:, :, self.mask] > 0

@@ -53,7 +53,8 @@ class Actors:
         self._edges = [copies * actor // cluster.actors for actor in range(cluster.actors + 1)]
         self._ranks = range(1, cluster.actors + 1)
         self._workers: dict[int, processes.Worker] = {}
-        self._folder, self._link = tempfile.TemporaryDirectory(), None
+        self._folder = tempfile.TemporaryDirectory()
+        self._link: Link | None = None
         self._state: dict[str, np.ndarray] = {}
         self._state_is_here = False
         self._steps = 0
@@ -122,7 +123,7 @@ class Actors:
             own["env"] += first
             own["step"] = own["step"] // (end - first) * self._copies
         joined = np.concatenate(records)
-        in_order = joined[np.argsort(joined["step"], kind="stable")]
+        in_order = joined[np.lexsort([joined[name] for name in ("env", "run", "reading", "step")])]
         return Trace._make([*(np.concatenate(own, 2) for own in columns), np.concatenate(memory, 1), in_order])
 
     def close(self) -> None:
@@ -130,7 +131,7 @@ class Actors:
             for rank in self._ranks:
                 with suppress(LinkError):
                     self._link.send(rank, 1, {"order": "stop"}, {})
-            self._link.close()
+            self._link = None  # which closes its connections
         processes.stop(self._workers.values(), seconds=2)  # they have nothing to save
         self._folder.cleanup()
 

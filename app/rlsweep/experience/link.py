@@ -81,9 +81,6 @@ class Link:
             ) from error
         return tensor
 
-    def close(self) -> None:
-        self._group = None
-
 
 def _padded(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return part, np.zeros(-len(part) % 8, np.uint8)

@@ -44,7 +44,7 @@ class ActorCritic(torch.nn.Module):
         self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
     ) -> None:
         super().__init__()
-        self._runs, self._backend, self._mask = streams.runs, backend, spaces.mask
+        self._runs, self._backend, self.spaces, self._mask = streams.runs, backend, spaces, spaces.mask
         self.distribution = distribution_for(spaces, log_std, backend)
         actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
         self._shared = network.shared or network.convolutional(spaces)
@@ -84,6 +84,9 @@ class ActorCritic(torch.nn.Module):
         distribution = self.distribution
         return distribution.mode(parameters) if noise is None else distribution.sample(parameters, noise), memory
 
+    def decide(self, inputs: Tensor, memory: Tensor | None, sample: bool) -> tuple[Tensor, Tensor | None]:
+        return self._choose(inputs, memory, self.distribution.torch_noise(inputs.shape[:2]) if sample else None)
+
     def value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
         if memory is None and self.critic is not None:
             return self.critic.forward(inputs, None, None)[0].squeeze(2)
@@ -103,4 +106,4 @@ class ActorCritic(torch.nn.Module):
     ) -> tuple[np.ndarray, Tensor | None]:
         noise = self._backend.tensor(self.distribution.noise(streams, observation.shape[1])) if streams else None
         action, memory = self.choose(self.prepare(observation), memory, noise)
-        return self.distribution.make_valid(self._backend.array(action)), memory
+        return self.spaces.within_bounds(self._backend.array(action)), memory

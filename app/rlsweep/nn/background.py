@@ -1,5 +1,7 @@
 """Normalising pictures without leaving bytes."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -50,3 +52,7 @@ class Background:
         out = np.empty(flat.shape, np.int8)
         _subtract(flat, self._mean, out)
         return self._backend.tensor(out.reshape(observation.shape))
+
+    def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
+        mean = torch.tensor(self._mean[:, None], dtype=torch.int16)
+        return lambda x: (x.flatten(2) - mean).div(2, rounding_mode="floor").to(torch.int8).view(x.shape)

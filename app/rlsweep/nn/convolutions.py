@@ -46,6 +46,8 @@ class Convolutions(torch.nn.Module):
     def _working_weights(self, unit: int) -> Sequence[Tensor]:
         """In the working precision. One cast serves until the weights change: it costs as much as acting does."""
         first, *rest = self.weights
+        if torch.compiler.is_exporting():
+            return [first / unit, *rest]
         if not self._on_cpu or self._kept is None or self._kept[0] != first._version:
             # The first filters take the pixels' unit, as scaling the pixels would cost more.
             casts = [values.to(self._dtype) for values in (first.detach() / unit, *(w.detach() for w in rest))]
@@ -62,7 +64,7 @@ class Convolutions(torch.nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         runs, batch = pixels.shape[:2]
         *filters, weight, bias = self._working_weights(pixel_unit(pixels.dtype))
-        if self._on_cpu and batch > 2 * _FITS_IN_CACHE:
+        if self._kernels and batch > 2 * _FITS_IN_CACHE:
             x = torch.cat([self._convolve(part, filters) for part in pixels.split(_FITS_IN_CACHE, 1)], 1)
         else:
             x = self._convolve(pixels, filters)

@@ -25,12 +25,13 @@ class Dense(torch.nn.Module):
         self._shapes = [(layer.shape[1], layer.shape[2]) for layer in layers]
         self._activation = ACTIVATIONS[activation]
         self.outputs = self._shapes[-1][1]
+        wide = [min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes]
+        self._in_bf16 = [is_wide and not backend.on_cpu and backend.take_bf16() for is_wide in wide]
         self._kernel_arguments: Any = ()
         small = all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes)
         if backend.kernels and small and activation in _KERNEL_ACTIVATIONS:
             sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
-            wide = any(min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes)
-            bf16 = wide and backend.take_bf16()
+            bf16 = any(wide) and backend.take_bf16()
             self._kernel_arguments = self.weights.detach().numpy(), sizes, _KERNEL_ACTIVATIONS[activation], bf16
 
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
@@ -45,7 +46,12 @@ class Dense(torch.nn.Module):
         parts = weights.split([size for rows, columns in self._shapes for size in ((rows - 1) * columns, columns)], 1)
         for index, (weight, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
             x = self._activation(x) if index else x
-            x = torch.baddbmm(bias.unsqueeze(1), x, weight.unflatten(1, (x.shape[2], -1)))
+            factors = bias.unsqueeze(1), x, weight.unflatten(1, (x.shape[2], -1))
+            x = (
+                torch.baddbmm(*map(Tensor.bfloat16, factors)).float()
+                if self._in_bf16[index]
+                else torch.baddbmm(*factors)
+            )
         return x
 
     def _kernel_forward(self, x: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:

@@ -24,6 +24,9 @@ class Categorical(torch.nn.Module):
     def noise(self, streams: Streams, *shape: int) -> np.ndarray:
         return streams.uniform(*shape, 1).astype(np.float32)
 
+    def torch_noise(self, shape: torch.Size) -> Tensor:
+        return 1 - torch.rand(*shape, 1)
+
     def mode(self, logits: Tensor) -> Tensor:
         return logits.argmax(2, keepdim=True)
 
@@ -41,9 +44,6 @@ class Categorical(torch.nn.Module):
             return _CategoricalKernel.apply(logits, action)
         log_probs = logits.log_softmax(2)
         return log_probs.gather(2, action).squeeze(2), -(log_probs.exp() * log_probs).sum(2)
-
-    def make_valid(self, action: np.ndarray) -> np.ndarray:
-        return action
 
 
 class _CategoricalKernel(torch.autograd.Function):
@@ -73,6 +73,9 @@ class MultiCategorical(torch.nn.Module):
     def noise(self, streams: Streams, *shape: int) -> np.ndarray:
         return self._one.noise(streams, *shape, len(self._choices))[..., 0]
 
+    def torch_noise(self, shape: torch.Size) -> Tensor:
+        return 1 - torch.rand(*shape, len(self._choices))
+
     def mode(self, logits: Tensor) -> Tensor:
         return torch.cat([self._one.mode(part) for part in logits.split(self._choices, 2)], 2)
 
@@ -85,20 +88,23 @@ class MultiCategorical(torch.nn.Module):
         )
         return torch.stack(log_probs, 2).sum(2), torch.stack(entropies, 2).sum(2)
 
-    def make_valid(self, action: np.ndarray) -> np.ndarray:
-        return action
-
 
 class Gaussian(torch.nn.Module):
-    """Independent normals whose spread is learned but does not depend on the observation."""
+    """Independent normals whose spread is learned but does not depend on the observation.
+
+    The environment gets an action clipped to its bounds, and learning uses it as drawn.
+    """
 
     def __init__(self, spaces: Spaces, log_std: Tensor) -> None:
         super().__init__()
-        self.size, self._low, self._high = spaces.action_size, spaces.low, spaces.high
+        self.size = spaces.action_size
         self.log_std = torch.nn.Parameter(log_std.reshape(-1, 1, 1).repeat(1, 1, self.size))
 
     def noise(self, streams: Streams, *shape: int) -> np.ndarray:
         return streams.normal(*shape, self.size)
+
+    def torch_noise(self, shape: torch.Size) -> Tensor:
+        return torch.randn(*shape, self.size)
 
     def mode(self, mean: Tensor) -> Tensor:
         return mean
@@ -111,10 +117,6 @@ class Gaussian(torch.nn.Module):
         z = (action - mean) * (-self.log_std).exp()
         log_prob = -0.5 * (z * z).sum(2) - log_scale
         return log_prob, (log_scale + 0.5 * self.size).expand_as(log_prob)
-
-    def make_valid(self, action: np.ndarray) -> np.ndarray:
-        """Clipped for the environment; learning uses the action as drawn. A diverged run's NaN becomes a bound."""
-        return np.fmin(np.fmax(action, self._low), self._high)
 
 
 def distribution_for(spaces: Spaces, log_std: Tensor, backend: Backend) -> Categorical | MultiCategorical | Gaussian:

@@ -1,9 +1,11 @@
 """Running statistics for standardising observations and scaling rewards. They stay on the host, beside the envs."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
@@ -61,6 +63,9 @@ class Normaliser(Protocol):
 
     def __call__(self, observation: np.ndarray) -> Tensor: ...
 
+    def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
+        """The same in plain torch, with the statistics as they stand."""
+
 
 class Standardiser:
     """Standardises each feature by all that the run has seen."""
@@ -81,6 +86,11 @@ class Standardiser:
         _standardise(observation, self._moments, out)
         return self._backend.tensor(out)
 
+    def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
+        mean = torch.tensor(self._moments[:, None, :, 1])
+        scale = torch.tensor(1 / np.apply_along_axis(spread, 2, self._moments)[:, None])
+        return lambda x: ((x - mean) * scale).clamp(-LIMIT, LIMIT).float()
+
 
 class Unchanged:
     def __init__(self, backend: Backend) -> None:
@@ -92,6 +102,9 @@ class Unchanged:
 
     def __call__(self, observation: np.ndarray) -> Tensor:
         return self._backend.tensor(observation)
+
+    def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
+        return lambda x: x
 
 
 def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:

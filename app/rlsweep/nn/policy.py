@@ -10,6 +10,8 @@ from rlsweep.streams import Streams
 
 
 class Policy(Protocol):
+    """To be exported, it also needs a normaliser as `prepare`, and `decide(inputs, memory, sample)`: `act` in tensors."""
+
     @property
     def state(self) -> State:
         """The whole agent: weights and normaliser."""

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.bounds import to_bounds
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
 from rlsweep.nn.masks import forbid
@@ -40,7 +39,9 @@ class Population:
     def __init__(
         self, weights: np.ndarray, network: Network, spaces: Spaces, prepare: Normaliser, backend: Backend
     ) -> None:
-        self._spaces, self._prepare = spaces, prepare
+        self._spaces, self.prepare = spaces, prepare
+        if spaces.action_kind == "continuous":
+            self._centre, self._reach = map(torch.from_numpy, spaces.centre_and_reach)
         sizes = _sizes(network, spaces)
         shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(sizes)]
         parts = torch.from_numpy(weights).split([rows * columns for rows, columns in shapes], 1)
@@ -50,17 +51,20 @@ class Population:
 
     @property
     def state(self) -> State:
-        return {"weights": self.weights, **combine(normaliser=self._prepare)}
+        return {"weights": self.weights, **combine(normaliser=self.prepare)}
 
     def blank_memory(self, copies: int) -> None:
         return None
+
+    def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
+        out, spaces = forbid(self._dense.forward(inputs), inputs, self._spaces.mask), self._spaces
+        if spaces.action_kind == "continuous":
+            return self._centre.addcmul(self._reach, out.tanh()), None
+        return torch.stack([part.argmax(2) for part in out.split(list(spaces.choices), 2)], 2), None
 
     @torch.no_grad()
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, None]:
-        inputs = self._prepare(observation.reshape(1, -1, observation.shape[2])).view(observation.shape)
-        out = forbid(self._dense.forward(inputs), inputs, self._spaces.mask)
-        if self._spaces.action_kind == "continuous":
-            return to_bounds(out.tanh().numpy(), self._spaces), None
-        return torch.stack([part.argmax(2) for part in out.split(list(self._spaces.choices), 2)], 2).numpy(), None
+        inputs = self.prepare(observation.reshape(1, -1, observation.shape[2])).view(observation.shape)
+        return self._spaces.within_bounds(self.decide(inputs, None, False)[0].numpy()), None

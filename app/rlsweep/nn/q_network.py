@@ -78,6 +78,13 @@ class QNetwork(torch.nn.Module):
     def _greedy(self, observation: np.ndarray) -> np.ndarray:
         return self._backend.array(self._best_action(self.prepare(observation)))
 
+    def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
+        q = self(inputs)
+        if sample:
+            at_random = torch.rand_like(q[:, :, :1]) < self._sampling_epsilon
+            q = torch.rand_like(q).where(at_random & (q > FORBIDDEN), q.masked_fill(at_random, FORBIDDEN))
+        return q.argmax(2, keepdim=True), None
+
     def blank_memory(self, copies: int) -> None:
         return None
 

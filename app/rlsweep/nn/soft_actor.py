@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.bounds import to_bounds
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
 from rlsweep.nn.normaliser import normaliser_for
@@ -34,9 +33,8 @@ class SoftActor(torch.nn.Module):
         self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
         self.log_temperature = torch.nn.Parameter(temperature.log())
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
-        self._centre = backend.tensor((spaces.high + spaces.low) / 2)
-        self._reach = backend.tensor(np.maximum((spaces.high - spaces.low) / 2, 1e-30))
-        self._choose = backend.accelerate(lambda inputs, noise: self._draw(inputs, noise)[0].tanh())
+        self._centre, self._reach = map(backend.tensor, spaces.centre_and_reach)
+        self._choose = backend.accelerate(self._action)
 
     @property
     def state(self) -> State:
@@ -46,6 +44,9 @@ class SoftActor(torch.nn.Module):
         mean, log_std = self.dense.forward(self.own(inputs) if self.own else inputs).chunk(2, 2)
         log_std = log_std.clamp(*_LOG_STD_RANGE)
         return mean if noise is None else mean.addcmul(log_std.exp(), noise), log_std
+
+    def _action(self, inputs: Tensor, noise: Tensor | None) -> Tensor:
+        return self._centre.addcmul(self._reach, self._draw(inputs, noise)[0].tanh())
 
     def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """An action in [-1, 1] and its log-density (Haarnoja et al. 2018, eq. 21), differentiable for a fixed noise."""
@@ -69,6 +70,10 @@ class SoftActor(torch.nn.Module):
             )
         return self.act(observation, None, streams)[0]
 
+    def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
+        noise = torch.randn(*inputs.shape[:2], self._spaces.action_size) if sample else None
+        return self._action(inputs, noise), None
+
     def blank_memory(self, copies: int) -> None:
         return None
 
@@ -79,7 +84,7 @@ class SoftActor(torch.nn.Module):
         noise = (
             self._backend.tensor(streams.normal(observation.shape[1], self._spaces.action_size)) if streams else None
         )
-        return to_bounds(self._backend.array(self._choose(self.prepare(observation), noise)), self._spaces), None
+        return self._spaces.within_bounds(self._backend.array(self._choose(self.prepare(observation), noise))), None
 
 
 class TwinCritics(torch.nn.Module):

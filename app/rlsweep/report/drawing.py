@@ -1,8 +1,9 @@
 """What all figures share."""
 
+import math
 import textwrap
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import matplotlib
 import matplotlib.backends.backend_agg
 import matplotlib.backends.backend_pdf  # savefig would import the backends later, when the user is waiting
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -29,6 +32,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a dollar in a user's value is a dollar
     "text.usetex": False,
 }
+_PANELS_ACROSS, _PANEL_WIDTH, _PANEL_HEIGHT = 3, 4.8, 3.4
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -39,12 +43,41 @@ def style() -> Iterator[None]:
         yield
 
 
-def label_axes(axes: Axes, title: str, caption: str) -> None:
-    """For training return against steps."""
-    axes.set(xlabel="Agent steps", ylabel="Training episode return")
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(6, integer=True))
-    axes.set_title(textwrap.fill(title, 28), loc="left", fontweight="bold")
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=3, placeholder="...")
+
+
+def panels(names: Collection[str], legend: Mapping[str, Artist]) -> tuple[Figure, dict[str, Axes]]:
+    """A panel for each name, above one legend."""
+    across = min(len(names), _PANELS_ACROSS)
+    down = math.ceil(len(names) / across)
+    width = max(_PANEL_WIDTH * across, 6.4 if len(legend) <= len(COLOURS) else 8)
+    height = _PANEL_HEIGHT * down * max(1, 0.8 * width / (_PANEL_WIDTH * across))
+    labels = [wrapped(name, 80) for name in legend]
+    longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
+    columns = max(1, min(len(labels), int(width / (0.08 * longest + 0.7))))
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure = Figure(figsize=(width, height + 0.22 * lines + 0.2), layout="constrained")
+    if legend:
+        figure.legend(legend.values(), labels, loc="outside lower center", ncols=columns, frameon=False)
+    return figure, {name: figure.add_subplot(down, across, index) for index, name in enumerate(names, 1)}
+
+
+def title(axes: Axes, text: str, caption: str) -> None:
+    axes.set_title(wrapped(text, 28), loc="left", fontweight="bold")
     axes.set_title(caption, loc="right", fontsize=8, color="0.35")
+
+
+def label_training_axes(axes: Axes, across: str = "Agent steps") -> None:
+    axes.set(xlabel=across, ylabel="Training episode return")
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(6, integer=True))
+
+
+def keep_in_view(axes: Axes, values: np.ndarray) -> None:
+    """With two or three seeds an interval can be many times the range of the means, and would flatten them."""
+    values, (bottom, top) = values[np.isfinite(values)], axes.get_ylim()
+    if len(values) and (margin := 0.3 * np.ptp(values)):
+        axes.set_ylim(max(bottom, values.min() - margin), min(top, values.max() + margin))
 
 
 def save(figure: Figure, *paths: Path) -> None:

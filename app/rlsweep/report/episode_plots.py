@@ -21,7 +21,8 @@ def _draw(run: RunFolder, size: int) -> Figure:
     groups = episode_groups(pd.DataFrame(run.episodes(), columns=["step", "return"]), size)
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.add_subplot()
-    drawing.label_axes(axes, run.record().name, f"groups of {size} episodes, \N{PLUS-MINUS SIGN}1 deviation")
+    drawing.label_training_axes(axes)
+    drawing.title(axes, run.record().name, f"groups of {size} episodes, \N{PLUS-MINUS SIGN}1 deviation")
     axes.errorbar(groups["step"], groups["mean"], groups["std"], color=drawing.COLOURS[0], marker=".", elinewidth=0.6)
     axes.set_xlim(left=0)
     return figure

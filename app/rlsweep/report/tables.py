@@ -2,66 +2,82 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rlsweep.report.statistics import over_seeds
-from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunFolder, RunRecord
+from rlsweep.report.results import Result, by_configuration, grouped
+from rlsweep.report.statistics import over_seeds, significant, welch
+from rlsweep.store.run import EVAL_CAPPED, REFERENCE, TRAIN_RETURN
 
-_CURVE_COLUMNS = ["environment", "configuration", "step", "seeds", "episode_return", "ci_low", "ci_high"]
+_CURVE_COLUMNS = ["environment", "configuration", "step", "seconds", "seeds", "episode_return", "ci_low", "ci_high"]
 _MOST_CURVE_POINTS = 200
 
 
-@dataclass(frozen=True)
-class Result:
-    folder: RunFolder
-    record: RunRecord
-    metrics: list[dict[str, Any]]
-
-    @classmethod
-    def read(cls, folder: RunFolder) -> "Result":
-        return cls(folder, folder.record(), folder.metrics())
-
-    def series(self, metric: str) -> np.ndarray:
-        """[2, points]: steps and values."""
-        return np.array([(row["step"], row[metric]) for row in self.metrics if metric in row]).reshape(-1, 2).T
-
-
-def _by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
-    """In the order of the sweep, with each environment's configurations together."""
-    grouped: dict[str, dict[str, list[Result]]] = {}
-    for result in results:
-        grouped.setdefault(result.record.environment, {}).setdefault(result.record.configuration, []).append(result)
-    return {(environment, name): seeds for environment, each in grouped.items() for name, seeds in each.items()}
-
-
 def summary(results: Sequence[Result]) -> pd.DataFrame:
-    """Scores come from finished runs alone. The other runs are counted beside them."""
-    rows = []
-    for (environment, configuration), seeds in _by_configuration(results).items():
-        finals = [result.metrics[-1] for result in seeds if result.record.status == "finished"]
+    """The best first. Scores come from finished runs alone. The other runs are counted beside them."""
+    rows, ranks, configurations = [], _ranks(results), by_configuration(results)
+    environments = list(dict.fromkeys(environment for environment, _ in configurations))
+
+    def place(key: tuple[str, str]) -> tuple[float, ...]:
+        budget = int(configurations[key][0].settings.get("total_steps", 0))
+        return environments.index(key[0]), budget, ranks[key][0] if key in ranks else math.inf
+
+    for environment, configuration in sorted(configurations, key=place):
+        seeds = configurations[environment, configuration]
+        finished = [result for result in seeds if result.finished]
         failed = sum(result.record.status == "failed" for result in seeds)
-        score = over_seeds(np.array([final[EVAL_RETURN] for final in finals] or [np.nan]))
+        score = over_seeds(np.array([result.score for result in finished] or [np.nan]))
+        rank, verdict = ranks.get((environment, configuration), (None, ""))
         rows.append(
             {
                 "environment": environment,
                 "algorithm": seeds[0].record.algorithm,
                 "configuration": configuration,
                 **{key: text for key, text in seeds[0].record.swept.items() if key != "environment"},
-                "seeds": len(finals),
-                "steps": min((final["step"] for final in finals), default=None),
+                "seeds": len(finished),
+                "steps": min((result.metrics[-1]["step"] for result in finished), default=None),
                 "eval_return": float(score.mean),
                 "ci_low": float(score.low),
                 "ci_high": float(score.high),
+                "rank": rank,
+                "versus_best": verdict,
                 "failed": failed,
-                "unfinished": len(seeds) - len(finals) - failed,
-                "capped_episodes": int(sum(final[EVAL_CAPPED] for final in finals)),
+                "unfinished": len(seeds) - len(finished) - failed,
+                "capped_episodes": int(sum(result.metrics[-1][EVAL_CAPPED] for result in finished)),
             }
         )
-    return pd.DataFrame(rows).astype({"steps": "Int64"})
+    return pd.DataFrame(rows).astype({"steps": "Int64", "rank": "Int64"})
+
+
+def _ranks(results: Sequence[Result]) -> dict[tuple[str, str], tuple[int, str]]:
+    """Among the configurations that had the same number of steps on one environment."""
+    ranks, finished = {}, [result for result in results if result.finished]
+    for rivals in grouped(finished, lambda r: (r.record.environment, r.settings.get("total_steps"))).values():
+        scores = {key: np.array([result.score for result in seeds]) for key, seeds in by_configuration(rivals).items()}
+        means = {key: own.mean() for key, own in scores.items()}
+        best, *others = sorted(means, key=means.__getitem__, reverse=True)
+        p_values = np.array([welch(scores[best], scores[key]) for key in others])
+        for key, p_value, is_worse in zip(others, p_values, significant(p_values), strict=True):
+            verdict = "needs more seeds" if np.isnan(p_value) else "worse" if is_worse else "within noise"
+            ranks[best], ranks[key] = (1, "best"), (1 + sum(mean > means[key] for mean in means.values()), verdict)
+    return ranks
+
+
+def references(results: Sequence[Result]) -> dict[str, dict[str, float]]:
+    """For each environment, what its fixed policies scored, unless the sweep varies the environment's settings."""
+    found: dict[str, dict[str, float]] = {}
+    for environment, own in grouped(results, lambda result: result.record.environment).items():
+        scored = [(r, rows[-1]) for r in own if (rows := [row for row in r.metrics if _references_in(row)])]
+        changes_task = any(key.startswith("environment") for result in own for key in result.record.swept)
+        names = _references_in(scored[0][1]) if scored and not changes_task else []
+        found[environment] = {n.removeprefix(REFERENCE): float(np.mean([row[n] for _, row in scored])) for n in names}
+    return found
+
+
+def _references_in(row: dict[str, Any]) -> list[str]:
+    return [name for name in row if name.startswith(REFERENCE)] if EVAL_CAPPED in row else []
 
 
 def curves(results: Sequence[Result]) -> pd.DataFrame:
@@ -70,16 +86,16 @@ def curves(results: Sequence[Result]) -> pd.DataFrame:
     A curve has the finished seeds, like the summary. If there are none, it has the seeds that got anywhere.
     """
     frames = []
-    for (environment, configuration), seeds in _by_configuration(results).items():
-        chosen = [result for result in seeds if result.record.status == "finished"] or seeds
-        series = [_thinned(points) for result in chosen if (points := result.series(TRAIN_RETURN)).size]
+    for (environment, configuration), seeds in by_configuration(results).items():
+        chosen = [result for result in seeds if result.finished] or seeds
+        series = [_thinned(x) for result in chosen if (x := result.series("step", "time/elapsed", TRAIN_RETURN)).size]
         if not series:
             continue
-        first, last = max(steps[0] for steps, _ in series), min(steps[-1] for steps, _ in series)
-        densest = max((steps for steps, _ in series), key=len)
+        first, last = max(steps[0] for steps, *_ in series), min(steps[-1] for steps, *_ in series)
+        densest = max((steps for steps, *_ in series), key=len)
         grid = np.union1d(densest[(densest >= first) & (densest <= last)], [first, last] if first <= last else [])
-        estimate = over_seeds(np.array([np.interp(grid, steps, values) for steps, values in series]))
-        columns = environment, configuration, grid.astype(np.int64), len(series), *estimate
+        seconds, returns = (np.array([np.interp(grid, own[0], own[row]) for own in series]) for row in (1, 2))
+        columns = environment, configuration, grid.astype(np.int64), seconds.mean(0), len(series), *over_seeds(returns)
         frames.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, columns, strict=True))))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=_CURVE_COLUMNS)
 
@@ -87,4 +103,5 @@ def curves(results: Sequence[Result]) -> pd.DataFrame:
 def _thinned(points: np.ndarray) -> np.ndarray:
     """A long series with neighbouring points averaged."""
     size = math.ceil(points.shape[1] / _MOST_CURVE_POINTS)  # the same everywhere, or some stretches would look calmer
-    return np.stack([points[:, start : start + size].mean(axis=1) for start in range(0, points.shape[1], size)], axis=1)
+    starts = np.arange(0, points.shape[1], size)
+    return np.add.reduceat(points, starts, axis=1) / np.diff([*starts, points.shape[1]])

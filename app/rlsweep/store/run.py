@@ -29,6 +29,8 @@ class RunRecord:
     seed: int
     swept: dict[str, str]
     """The other overrides in which the sweep's jobs differ."""
+    stage: Literal["search", "retest"] | None = None
+    """In a tuning study."""
     status: Status = "pending"
     error: str | None = None
     started: float | None = None
@@ -79,6 +81,10 @@ class RunFolder:
     @property
     def plot_path(self) -> Path:
         return self.path / "episodes.png"
+
+    @property
+    def evaluations_path(self) -> Path:
+        return self.path / "evaluations"
 
     def checkpoint_path(self, name: Literal["latest", "best"]) -> Path:
         return self.path / "checkpoints" / f"{name}.pt"

@@ -96,6 +96,11 @@ class SweepFolder:
         """The same, less any that the user has deleted."""
         return [run for run in self.planned_runs() if run.path.is_dir()]
 
+    def left_to_do(self) -> bool:
+        records = [run.record() for run in self.runs()]
+        stages = {record.stage for record in records if record.stage == "retest" or not record.diverged}
+        return any(record.can_continue for record in records) or stages == {"search"} or self.tasks_path.exists()
+
     def end_unfinished_runs(self) -> None:
         """For when no command is training them any more."""
         for run in [] if self.tasks_path.exists() else self.runs():

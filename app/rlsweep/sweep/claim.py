@@ -32,9 +32,9 @@ def new_or_continued(
     with ExitStack() as held:
         if old := _unfinished([new] if new.exists else sweeps_in(runs_dir), record, held):
             old.update(tracked=False, tracker=record.tracker)
-            for folder, run in zip(old.planned_runs(), runs, strict=False):  # a study has more runs than it began with
-                if folder.path.is_dir() and folder.record().can_continue and not old.tasks_path.exists():
-                    folder.reopen(run.config)
+            for run in [] if old.tasks_path.exists() else old.runs():
+                if run.record().can_continue:
+                    run.reopen(run.config() | {key: runs[0].config[key] for key in provenance.FREE_TO_CHANGE})
             yield old
             return
         path.mkdir(parents=True, exist_ok=True)
@@ -58,8 +58,7 @@ def _unfinished(sweeps: Sequence[SweepFolder], record: SweepRecord, held: ExitSt
             except Timeout:
                 _say(f"Another command is training these jobs in {sweep.path}, so this one leaves it alone.")
                 continue
-            left = sum(run.record().can_continue for run in sweep.runs())
-            if not left and not sweep.tasks_path.exists():
+            if not sweep.left_to_do():
                 return None
             changes = ["the config"] * (old.config != record.config)
             changes += [f"the code of {name}" for name in sorted(provenance.changed_code(old.code, record.code))]
@@ -67,7 +66,8 @@ def _unfinished(sweeps: Sequence[SweepFolder], record: SweepRecord, held: ExitSt
                 _say(f"Starting a new sweep, because {' and '.join(changes)} changed since {sweep.path.name} stopped.")
                 _say(f"To finish that one as it was set up: rlsweep resume {sweep.path}")
                 return None
-            _say(f"Continuing {sweep.path}: {left} of {len(sweep.runs())} runs to go.")
+            finished = sum(run.record().status == "finished" for run in sweep.runs())
+            _say(f"Continuing {sweep.path}, where {finished} of {len(sweep.runs())} runs have finished.")
             held.push(attempt.pop_all())
             return sweep
     return None

@@ -15,9 +15,10 @@ class Run(NamedTuple):
     folder: RunFolder
     first_step: int = 0
 
-    @classmethod
-    def in_folder(cls, folder: RunFolder) -> "Run":
-        return cls(parse_job(folder.config()), folder, folder.resume_step)
+
+def unfinished(folders: Sequence[RunFolder]) -> list[Run]:
+    left = [folder for folder in folders if folder.path.is_dir() and not folder.record().over]
+    return [Run(parse_job(folder.config()), folder, folder.resume_step) for folder in left]
 
 
 def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]) -> list[list[Run]]:

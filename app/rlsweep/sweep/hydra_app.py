@@ -20,13 +20,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
 from rlsweep import processes
-from rlsweep.config.compose import plan_single_run, plan_sweep
+from rlsweep.config.compose import plan_grid, plan_single_run
 from rlsweep.config.explain import exit_on_bad_input
+from rlsweep.config.schema import parse_settings
 from rlsweep.config.users_files import read_users_files_strictly
 from rlsweep.errors import UsageError
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.sweep.scheduler import schedule
+from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.session import sweep_session
 from rlsweep.training import torchrun
 from rlsweep.training.job import Job
@@ -38,7 +39,7 @@ def train(config: DictConfig) -> None:
     settings = HydraConfig.get()
     launch_dir = Path(settings.runtime.cwd)
     if settings.mode == RunMode.MULTIRUN:
-        schedule([_planned_runs(settings)[settings.job.num]], bars=False)
+        train_runs([_planned_runs(settings)[settings.job.num]], bars=False)
         return None
     folder = Path(settings.runtime.output_dir)
     try:
@@ -46,7 +47,7 @@ def train(config: DictConfig) -> None:
         if torchrun.rank():
             return _act(run.job)
         with sweep_session(folder, [run], launch_dir) as sweep:
-            schedule(sweep.runs())
+            train_runs(sweep.runs())
     finally:
         with suppress(OSError):
             folder.rmdir()  # Hydra made it before the config was checked, and it is empty if that failed
@@ -64,16 +65,18 @@ def _act(job: Job) -> None:
 
 def run_hydra() -> None:
     plugins = Plugins.instance()  # scans first, because its scan replaces the classes of a module already imported
-    from hydra_plugins.rlsweep_plugins import BatchedLauncher, GridSweeper
+    from hydra_plugins.rlsweep_plugins import BatchedLauncher, GridSweeper, TuningSweeper
 
-    plugins.register(GridSweeper)  # the scan misses an editable install
-    plugins.register(BatchedLauncher)
+    for plugin in GridSweeper, TuningSweeper, BatchedLauncher:
+        plugins.register(plugin)  # the scan misses an editable install
     read_users_files_strictly()
     hydra.main(config_path="pkg://rlsweep_conf", config_name="config", version_base="1.3")(train)()
 
 
 def sweep(master: DictConfig, arguments: Sequence[str], loader: Any, launcher: Launcher) -> Sequence[JobReturn]:
-    runs = plan_sweep(master, arguments, loader)
+    runs = plan_grid(master, arguments, loader)
+    if runs[0].job.hardware.executor and master.hydra.runtime.choices["hydra/launcher"] != "batched":
+        raise UsageError("hardware=slurm submits the jobs itself, so it takes no other launcher.")
     if torchrun.rank() is not None:
         raise UsageError("Under torchrun, a command trains one run. Leave out -m.")
     with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)) as folder:
@@ -91,13 +94,21 @@ def sweep(master: DictConfig, arguments: Sequence[str], loader: Any, launcher: L
     return results
 
 
+def tune(master: DictConfig, arguments: Sequence[str], loader: Any, settings: dict[str, Any]) -> None:
+    from rlsweep.sweep import tuning
+
+    if master.hydra.runtime.choices["hydra/launcher"] != "batched":
+        raise UsageError("hydra/sweeper=tune trains each batch of trials together, so it takes no other launcher.")
+    tuning.tune(master, arguments, loader, parse_settings(tuning.StudySettings, settings, "hydra.sweeper."))
+
+
 def launch(master: DictConfig, jobs: Sequence[Sequence[str]], first: int) -> Sequence[JobReturn]:
-    schedule(_planned_runs(master.hydra)[first : first + len(jobs)])
+    train_runs(_planned_runs(master.hydra)[first : first + len(jobs)])
     return [JobReturn(overrides=list(overrides), status=JobStatus.COMPLETED) for overrides in jobs]
 
 
 def _planned_runs(settings: Any) -> list[RunFolder]:
     sweep = SweepFolder(Path(settings.runtime.cwd) / settings.sweep.dir)
     if not sweep.exists:
-        raise UsageError("Only hydra/sweeper=grid can run a sweep. Any launcher works with it.")
+        raise UsageError("Only hydra/sweeper=grid or tune can run a sweep. Any launcher works with grid.")
     return sweep.planned_runs()

@@ -25,11 +25,18 @@ command_line = ["rlsweep", *sys.argv[1:]]
 """As typed, before the entry point rearranges it for Hydra."""
 
 
-def new_sweep_record(configs: Sequence[dict[str, Any]], tracker: str) -> SweepRecord:
+def new_sweep_record(configs: Sequence[dict[str, Any]], study: str, tracker: str) -> SweepRecord:
     code = code_digests()
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     versions |= {"python": platform.python_version(), "code": code["rlsweep"]}
-    return SweepRecord(uuid.uuid4().hex, shlex.join(command_line), versions, tracker, _config_digest(configs), code)
+    return SweepRecord(
+        uuid.uuid4().hex,
+        shlex.join(command_line),
+        versions,
+        tracker,
+        _config_digest([*configs, {"study": study}]),
+        code,
+    )
 
 
 def _config_digest(configs: Sequence[dict[str, Any]]) -> str:

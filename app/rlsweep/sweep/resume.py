@@ -14,8 +14,8 @@ from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep import claim, provenance
+from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.machine import Machine
-from rlsweep.sweep.scheduler import schedule
 from rlsweep.sweep.session import exit_unless_finished, reported
 from rlsweep.tracking.address import Address
 
@@ -32,7 +32,7 @@ def resume(path: Path, overrides: Sequence[str]) -> None:
             _reopen(sweep, runs, changes)
             sweep.update(tracked=False, tracker=address.fingerprint)
             with reported(sweep, address):
-                schedule(runs)
+                train_runs(runs)
     except Timeout as error:
         raise UsageError(f"Another command is training {sweep.path}.") from error
     exit_unless_finished(runs)
@@ -57,6 +57,8 @@ def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: dict[str, An
             raise UsageError(f"{run.path.name} has total_steps={old['total_steps']}, and can only be extended.")
         if run.record().can_continue or (job.total_steps > old["total_steps"] and not run.record().diverged):
             plans.append((run, job, old))
+    if any(run.record().stage for run in runs) and len(runs) > 1:
+        raise UsageError(f"A study is continued by its own command: {sweep.record().command}")
     if not plans:
         print("Nothing is left to train. To extend the runs, add a larger total_steps=N.", file=sys.stderr)
         return

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlsweep import processes
-from rlsweep.store.run import RunFolder
 from rlsweep.sweep.grouping import Run, form_groups
 from rlsweep.sweep.machine import Machine, memory_of
 from rlsweep.training.job import Placement, Progress
@@ -21,14 +20,11 @@ class _Training:
     error: str | None = None
 
 
-def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
-    """Returns when every run has ended. Its folder says how. Those that had ended are left as they are."""
-    runs = [Run.in_folder(folder) for folder in folders if folder.path.is_dir() and not folder.record().over]
-    if not runs:
-        return
-    machine = Machine.for_jobs([run.job for run in runs])
-    cores, devices = machine.cores, machine.devices
-    waiting = deque(form_groups(runs, machine.gpus or max(1, cores // runs[0].job.processes), machine.largest_group))
+def schedule(runs: Sequence[Run], bars: bool = True) -> None:
+    """On this machine. Returns when every run has ended; its folder says how."""
+    machine = Machine.for_jobs([run.job for run in runs], here=True)
+    cores, devices = machine.cores, sorted({device for run in runs for device in machine.devices_for(run.job)})
+    waiting = deque(form_groups(runs, min(machine.places_for(run.job) for run in runs), machine.largest_group))
     active: dict[processes.Worker, _Training] = {}
     with Display(len(runs), bars) as display:
         if bars:
@@ -38,7 +34,8 @@ def schedule(folders: Sequence[RunFolder], bars: bool = True) -> None:
             while waiting or active:
                 while waiting and _has_room(machine, [training.group for training in active.values()], waiting[0]):
                     threads = max(1, cores // _at_once(machine, len(active) + len(waiting), waiting[0]))
-                    device = min(devices, key=[training.device for training in active.values()].count)
+                    in_use = [training.device for training in active.values()]
+                    device = min(machine.devices_for(waiting[0][0].job), key=in_use.count)
                     worker, training = _start(waiting.popleft(), device, threads, display)
                     active[worker] = training
                 processes.wait(active, seconds=1)
@@ -76,7 +73,6 @@ def _start(group: list[Run], device: str, threads: int, display: Display) -> tup
     jobs, folders, _ = zip(*group, strict=True)
     # Threads do not help small dense networks, and would make their sums depend on the size of the group.
     threads = threads if jobs[0].trains_alone or jobs[0].spreads_over_cores else 1
-    device = "cpu" if jobs[0].spreads_over_cores else device
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
     names = [folder.record().name.split(" ") for folder in folders]
     label = " ".join(word for word in names[0] if all(word in name for name in names))

@@ -16,12 +16,15 @@ from rlsweep.training import torchrun
 
 
 @contextmanager
-def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path) -> Iterator[SweepFolder]:
-    """The caller trains the runs of the folder that this yields, which is at `path` unless it is an unfinished one."""
+def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, study: str = "") -> Iterator[SweepFolder]:
+    """The caller trains the runs of the folder that this yields, which is at `path` unless it is an unfinished one.
+
+    A study begins with these runs, and is told from others by the text that it gives.
+    """
     address = Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
     torchrun.check(runs[0].job.hardware)
     Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
-    record = provenance.new_sweep_record([run.config for run in runs], address.fingerprint)
+    record = provenance.new_sweep_record([run.config for run in runs], study, address.fingerprint)
     with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
         yield sweep
     exit_unless_finished(sweep.runs())
@@ -39,8 +42,8 @@ def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
         from rlsweep.report.write import write_report
 
         print(write_report([sweep], sweep.report_path), flush=True)
-        if any(run.record().can_continue for run in sweep.runs()):
-            print("The same command continues the runs that have not finished.", file=sys.stderr)
+        if sweep.left_to_do():
+            print("The same command continues what has not finished.", file=sys.stderr)
         if problem := tracker.finish():
             print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
 

@@ -2,8 +2,10 @@
 
 import gc
 import threading
+from collections.abc import Sequence
 
 from rlsweep.errors import describe
+from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.tracking.address import Address
 
@@ -11,7 +13,9 @@ _SECONDS_BETWEEN_UPDATES = 3
 
 
 class BackgroundTracker:
-    def __init__(self, address: Address, sweep: SweepFolder) -> None:
+    def __init__(self, address: Address, sweep: SweepFolder, own_runs: Sequence[RunFolder] = ()) -> None:
+        """A Slurm task tracks only its `own_runs`."""
+        self._own_runs = own_runs
         self.warmed_up = threading.Event()
         """Wait for it before importing anything large: two threads that import at once can trip over cycles."""
         self._ending = threading.Event()
@@ -43,13 +47,12 @@ class BackgroundTracker:
                 if mirror is None:
                     client = connect(address)
                     mirror = Mirror(client, address, sweep)
-                    catch_up(client, address)
+                    if not self._own_runs:
+                        catch_up(client, address)
+                mirror.finish() if ending and not self._own_runs else mirror.update(self._own_runs)
                 if ending:
-                    mirror.finish()
-                    catch_up(client, address)
                     self._problem = None
                     return
-                mirror.update()
             except Exception as error:
                 mirror, self._problem = None, address.redact(describe(error))[:300]
             if not gc.isenabled():  # the entry point turned it off for the imports, which are over

@@ -11,6 +11,8 @@ from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 from rlsweep.store.files import replacing
 from rlsweep.tracking.address import Address, sqlite_uri
 
+_ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
+
 
 def connect(address: Address) -> MlflowClient:
     if address.server is None:
@@ -41,7 +43,7 @@ def _follow_move(address: Address) -> None:
         roots = database.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall()
         for (root,) in roots:
             if root != here and root.startswith("file://") and root.endswith("/artifacts"):
-                for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                for table, column in _ARTIFACT_COLUMNS.items():
                     database.execute(
                         f"UPDATE {table} SET {column} = :here || substr({column}, length(:root) + 1) "
                         f"WHERE substr({column} || '/', 1, length(:root) + 1) = :root || '/'",

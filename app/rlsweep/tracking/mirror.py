@@ -1,7 +1,7 @@
 """Copies a sweep's folder into MLflow. What has been copied is read back from MLflow, so any step can be repeated."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,8 +59,11 @@ class Mirror:
             self._experiments[name] = experiment
         return self._experiments[name]
 
-    def update(self) -> None:
-        for run in self._sweep.runs():
+    def update(self, runs: Sequence[RunFolder] = ()) -> None:
+        """All runs, or those of one Slurm task. With a server, the tasks see to their own."""
+        if not runs and self._address.is_http and self._sweep.tasks_path.exists():
+            return
+        for run in runs or self._sweep.runs():
             if run not in self._done and (record := run.record()).status != "pending":
                 self._update_run(run, record)  # the status first: once it is final, so are the files
 
@@ -93,7 +96,7 @@ class Mirror:
         config = run.config()
         experiment = self._experiment(config["name"])
         tags = {"kind": "job", "algorithm": record.algorithm, "environment": record.environment}
-        tags["configuration"] = record.configuration
+        tags |= {"configuration": record.configuration[:8000], **({"stage": record.stage} if record.stage else {})}
         copy = self._copies.get(run.path.name) or self._create(
             experiment, run.path.name, record.name, record.started, tags
         )

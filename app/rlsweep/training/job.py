@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from rlsweep import envs, nn
 from rlsweep.settings import Count, Natural, Positive, Processes, per_run_names
 
+_WEIGHTS_WORTH_A_GPU = 500_000
 _spaces: dict[str, envs.Spaces] = {}
 
 
 @dataclass(frozen=True)
 class Hardware:
-    device: Literal["cpu", "cuda"]
+    device: Literal["auto", "cpu", "cuda"]
     cores: Count | None
     tuned: bool
     cuda_graphs: bool
@@ -24,6 +26,14 @@ class Hardware:
     actors: Processes | None = None
     interface: str | None = None
     actor_timeout: Positive | None = None
+    # Only hardware=slurm has these.
+    executor: Literal["slurm", "local"] | None = None
+    partition: str | None = None
+    minutes: Count | None = None
+    memory_gb: Positive | None = None
+    gpus: Natural | None = None
+    tasks: Count | None = None
+    sbatch: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -88,9 +98,25 @@ class Job(TopLevel):
         copy = getattr(self.environment, "bytes_a_copy", 0) + 4 * spaces.agents * spaces.observation_bytes
         needs["num_envs"] = needs.get("num_envs", 0) + getattr(settings, "num_envs", 0) * copy
         needs = {f"algorithm.{name}": size * getattr(settings, "workers", 1) for name, size in needs.items()}
-        widths = itertools.pairwise([spaces.observation_bytes // 4, *self.network.hidden])
-        weights = 0 if self.network.convolutional(spaces) else sum(inputs * outputs for inputs, outputs in widths)
-        return {**needs, "evaluation.episodes": self.evaluation.episodes * copy, "network.hidden": 32 * weights}
+        return {
+            **needs,
+            "evaluation.episodes": self.evaluation.episodes * copy,
+            "network.hidden": 32 * self._dense_weights,
+        }
+
+    @property
+    def _dense_weights(self) -> int:
+        widths = itertools.pairwise([math.prod(self.spaces.observation_shape), *self.network.hidden])
+        return 0 if self.network.convolutional(self.spaces) else sum(inputs * outputs for inputs, outputs in widths)
+
+    @property
+    def wants_gpu(self) -> bool:
+        """A small network is faster on a CPU, where each call costs less. Worker processes always use the CPU."""
+        large = self.spaces.pixels or self._dense_weights >= _WEIGHTS_WORTH_A_GPU
+        asked = self.hardware.device == "cuda" or (
+            self.hardware.device == "auto" and (large or bool(self.hardware.gpus))
+        )
+        return asked and not self.spreads_over_cores
 
     @property
     def processes(self) -> int:

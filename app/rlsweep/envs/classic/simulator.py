@@ -15,6 +15,7 @@ import gymnasium
 import numpy as np
 
 from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import kernel
@@ -64,6 +65,10 @@ class ClassicControl:
     def spaces(self) -> Spaces:
         original = gymnasium.make(_task(self.name).ID)
         return Spaces(original.observation_space, original.action_space)
+
+    @property
+    def for_filming(self) -> Gymnasium:
+        return Gymnasium(self.name, _task(self.name).ID, {}, ()).for_filming
 
     def make(self, runs: int, copies: int, threads: int) -> "ClassicEnvs":
         return ClassicEnvs(self, runs, copies)

@@ -41,6 +41,7 @@ class LiftSim:
     decision_interval: Count
     costs: tuple[NonNegative, NonNegative, NonNegative]
     staggered: bool
+    start_hour: Annotated[int, Interval(ge=0, le=23)]
 
     def __post_init__(self) -> None:
         if HOUR % self.decision_interval:
@@ -62,6 +63,10 @@ class LiftSim:
     @property
     def for_evaluation(self) -> "LiftSim":
         return dataclasses.replace(self, staggered=False)
+
+    @property
+    def for_filming(self) -> "LiftSim":
+        return dataclasses.replace(self, start_hour=12)  # at midnight there is nothing to see
 
     def reference_scores(self, copies: int, streams: Streams) -> dict[str, np.ndarray]:
         envs = self.make(streams.runs, copies, 1)
@@ -172,8 +177,8 @@ class LiftSimEnvs:
         self.cars["cmd_dir"] = 1
         own = Streams(streams.split(self._shape[1]).ravel().tolist(), "building")
         self._chance[:] = own.split(2).reshape(self._chance.shape)
-        if self._settings.staggered:
-            self.buildings["clock"] = own.integers(DAY).reshape(self.buildings.shape)
+        start = own.integers(DAY).reshape(self.buildings.shape)
+        self.buildings["clock"] = start if self._settings.staggered else self._settings.start_hour * HOUR
         self.episodes.restart()
         self._advance(np.zeros((*self._shape, self._settings.cars), np.int64), steps=0)
 

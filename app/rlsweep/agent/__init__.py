@@ -1,0 +1,1 @@
+"""Using a trained agent: loading, evaluating, filming and exporting it."""

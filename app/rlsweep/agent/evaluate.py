@@ -1,0 +1,61 @@
+"""`rlsweep evaluate`."""
+
+import dataclasses
+import math
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rlsweep.agent.saved import Saved
+from rlsweep.agent.video import film
+from rlsweep.errors import UsageError, describe
+from rlsweep.report.statistics import over_seeds
+from rlsweep.store.files import write_json
+from rlsweep.training.evaluation import Evaluator, Scores
+from rlsweep.training.job import Job
+
+
+def evaluate(saved: Saved, episodes: int | None, seed: int, sample: bool | None, video: bool) -> None:
+    """On episodes that training never saw, so the score that made a checkpoint the best plays no part."""
+    changes: Any = {
+        key: value for key, value in {"episodes": episodes, "sample_actions": sample}.items() if value is not None
+    }
+    job = dataclasses.replace(saved.job, evaluation=dataclasses.replace(saved.job.evaluation, **changes))
+    scores = _score(saved, job, seed)
+    mean, low, high = map(float, over_seeds(scores.score[0]))
+    how = f"{job.evaluation.episodes} new episodes, {'sampled' if job.evaluation.sample_actions else 'greedy'}"
+    print(f"{job.environment.name}, {saved.name} checkpoint at step {saved.step:,}; {how}")
+    print(
+        f"Return: {mean:.6g}" + ("" if math.isnan(low) else f" (95% interval over episodes: {low:.6g} to {high:.6g})")
+    )
+    if scores.capped.any():
+        print(f"{scores.capped.sum()} episodes were cut off at {job.evaluation.max_episode_steps:,} steps.")
+    for name, theirs in scores.references.items():
+        print(f"The {name} on the same episodes: {theirs.mean():.6g}")
+
+    folder, files = saved.run.evaluations_path if saved.run else Path.cwd(), []
+    stem = f"{saved.name}-step{saved.step}-seed{seed}-{'sampled' if job.evaluation.sample_actions else 'greedy'}"
+    if saved.run:
+        folder.mkdir(exist_ok=True)
+        files.append(folder / f"{stem}-{job.evaluation.episodes}.json")
+        write_json(files[-1], {"step": saved.step, "mean": mean, "returns": scores.score[0].tolist()})
+    if video:
+        files.append(film(saved.policy(), job, seed, folder / f"{stem}.mp4"))
+        print(f"Video: {files[-1]}")
+    if saved.address:
+        from rlsweep.tracking.agents import attach
+
+        try:
+            attach(*saved.in_mlflow(), saved.step, {f"test/{saved.name}_return": mean}, files)
+        except UsageError as error:
+            print(error, file=sys.stderr)
+
+
+def _score(saved: Saved, job: Job, seed: int) -> Scores:
+    with closing(Evaluator(job, [seed], purpose="test")) as evaluator:
+        scores = evaluator.score(saved.policy(), 0)
+        for error in evaluator.envs.faults.values():
+            raise UsageError(f"The environment failed. {describe(error)}")
+    assert scores
+    return scores

@@ -1,0 +1,118 @@
+"""`rlsweep export`: an agent as a torch.export program, from raw observations to the environment's own actions."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
+from torch import Tensor
+from torch.nn import functional
+from torch.utils._pytree import tree_map
+
+from rlsweep.agent.saved import Saved
+from rlsweep.envs import Spaces
+from rlsweep.errors import UsageError, describe
+from rlsweep.store.files import replacing
+
+
+class _Program(torch.nn.Module):
+    """The tensor form of `Spaces.encode_observation`, the policy and `Spaces.decode_actions`, for a batch."""
+
+    def __init__(self, policy: Any, described: Spaces, sample: bool) -> None:
+        super().__init__()
+        self.policy, self._spaces, self._sample = policy, described, sample
+        self._normalise = policy.prepare.as_tensor_function()
+
+    def forward(self, observation: Any, *more: Tensor) -> Any:
+        """After the observation come the action mask and the memory, for an agent that has them."""
+        mask, memory = (
+            more[0] if self._spaces.mask else None,
+            more[-1][None] if len(more) > bool(self._spaces.mask) else None,
+        )
+        inputs = self._normalise(_encode(self._spaces, observation, mask)[None])
+        action, memory = self.policy.decide(inputs, memory, self._sample)
+        values = action[0] + torch.tensor(self._spaces.first_choices) if self._spaces.choices else action[0]
+        decoded, _ = _decode(self._spaces.action_space, values, 0)
+        return decoded if memory is None else (decoded, memory[0])
+
+
+def _encode(described: Spaces, observation: Any, mask: Tensor | None) -> Tensor:
+    if described.pixels:
+        flat = (observation.permute(0, 3, 1, 2) if described.channels_last else observation).flatten(1).to(torch.uint8)
+    else:
+        flat = _flatten(described.observation_space, observation)
+        flat = flat if described.units is None else flat / torch.tensor(described.units)
+    if mask is not None:
+        flat = torch.cat([flat, (mask != 0).to(flat.dtype) * (255 if described.pixels else 1)], 1)
+        flat = functional.pad(flat, (0, math.prod(described.observation_shape) - flat.shape[1]))
+    return flat.unflatten(1, described.observation_shape)
+
+
+def _flatten(space: spaces.Space[Any], x: Any) -> Tensor:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        return torch.cat([_flatten(part, x[key]) for key, part in parts], 1)
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        return x.reshape(-1, spaces.flatdim(space)).float()
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        raise UsageError(f"An observation that is a {type(space).__name__} has no form as a tensor.")
+    counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+    indices = x.reshape(-1, len(counts)).long() - torch.tensor(np.ravel(space.start))
+    return torch.cat([functional.one_hot(indices[:, index], count) for index, count in enumerate(counts)], 1).float()
+
+
+def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int]:
+    """The action whose values start at this column, and the column after them."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = {}
+        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            parts[key], at = _decode(part, values, at)
+        return parts if isinstance(space, spaces.Dict) else tuple(parts.values()), at
+    end = at + math.prod(space.shape or ())
+    member = values[:, at:end].reshape(-1, *space.shape or ()).to(torch.from_numpy(np.zeros(1, space.dtype)).dtype)
+    return member.clamp(torch.tensor(space.low), torch.tensor(space.high)) if isinstance(
+        space, spaces.Box
+    ) else member, end
+
+
+def export(saved: Saved, path: Path | None, sample: bool | None, log_model: bool) -> None:
+    job, described, policy = saved.job, saved.job.spaces, saved.policy(tuned=False)
+    if not hasattr(policy, "decide"):
+        raise UsageError(f"The policy of {job.trainer} cannot be exported: it has no decide(inputs, memory, sample).")
+    path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
+    if path.suffix != ".pt2":
+        raise UsageError(f"The name of an exported program ends in .pt2, and {path.name} does not.")
+    sample = job.evaluation.sample_actions if sample is None else sample
+
+    examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
+    if described.mask:
+        examples["action_mask"] = torch.ones(3, sum(described.choices), dtype=torch.int8)
+    if (memory := policy.blank_memory(3)) is not None:
+        examples["memory"] = memory[0]
+    first, *rest = (tree_map(lambda _: {0: torch.export.Dim.DYNAMIC}, each) for each in examples.values())
+    try:
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            shapes = (first, tuple(rest)) if rest else (first,)
+            program = torch.export.export(
+                _Program(policy, described, sample), tuple(examples.values()), dynamic_shapes=shapes
+            )
+    except Exception as error:
+        raise UsageError(f"torch.export cannot trace this agent. {describe(error)[:300]}") from error
+    with replacing(path) as draft:
+        torch.export.save(program, draft)
+
+    print(f"Exported the {saved.name} checkpoint, {'sampled' if sample else 'greedy'}, to {path}")
+    results = "action" if memory is None else "action, memory"
+    print(f"  {results} = torch.export.load({str(path)!r}).module()({', '.join(examples)})")
+    print(
+        "  Each has a batch axis first."
+        + ("" if memory is None else f" Memory starts as zeros [batch, {memory.shape[2]}].")
+    )
+    if log_model:
+        from rlsweep.tracking import agents
+
+        print(f"MLflow model: {agents.log_model(*saved.in_mlflow(), path)}")

@@ -1,0 +1,83 @@
+"""Finding a saved agent, and rebuilding its policy."""
+
+import dataclasses
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from rlsweep.config.schema import parse_job
+from rlsweep.errors import UsageError
+from rlsweep.loading import load_class
+from rlsweep.nn import Backend, Policy
+from rlsweep.store import checkpoints
+from rlsweep.store.locate import runs_dir_of, sweep_and_runs
+from rlsweep.store.run import RunFolder
+from rlsweep.store.sweep import SweepFolder
+from rlsweep.tracking.address import Address
+from rlsweep.training.job import Job
+from rlsweep.training.worker import group_of
+
+Which = Literal["latest", "best"]
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    job: Job
+    step: int
+    rows: dict[str, Any]
+    run: RunFolder | None = None
+    run_id: str | None = None
+    address: Address | None = None
+
+    @classmethod
+    def find(cls, where: str | Path, which: Which | None = None, runs_dir: str | Path = "runs") -> "Saved":
+        """`where` is a run's folder, a checkpoint file or an MLflow run id."""
+        path = Path(where)
+        if re.fullmatch("[0-9a-f]{32}", str(where)) and not path.exists():
+            from rlsweep.tracking.agents import download_checkpoint
+
+            address = Address.of(Path(runs_dir), Path.cwd())
+            with tempfile.TemporaryDirectory() as folder:
+                saved = cls._read(download_checkpoint(address, str(where), which or "latest", Path(folder)))
+            return dataclasses.replace(saved, run_id=str(where), address=address)
+        if not path.is_file():
+            sweep, runs = sweep_and_runs(path)
+            if len(runs) != 1:
+                raise UsageError(
+                    f"{sweep.path} has {len(runs)} runs. Name one, such as {sweep.planned_runs()[0].path}."
+                )
+            if not (path := runs[0].checkpoint_path(which or "latest")).exists():
+                raise UsageError(f"{runs[0].path} has no {which or 'latest'} checkpoint yet.")
+        elif which not in (None, path.stem):
+            raise UsageError(f"{path} is one checkpoint. Name its run's folder to choose the {which}.")
+        saved, run = cls._read(path), RunFolder(path.resolve().parent.parent)
+        if not ((sweep := SweepFolder(run.path.parent)).exists and run in sweep.runs()):
+            return saved
+        return dataclasses.replace(saved, run=run, address=Address.of(runs_dir_of(sweep), Path.cwd()))
+
+    @classmethod
+    def _read(cls, path: Path) -> "Saved":
+        content = checkpoints.load(path)
+        if "config" not in content:
+            raise UsageError(f"{path} is for resuming. The agent is in latest.pt or best.pt.")
+        return cls(path.stem, parse_job(content["config"]), content["step"], content["state"])
+
+    def policy(self, tuned: bool = True) -> Policy:
+        """On the CPU and in fp32, wherever it was trained."""
+        policy = load_class(self.job.trainer, "algorithm._target_").new_policy(
+            group_of([self.job], Backend(tuned=tuned))
+        )
+        checkpoints.restore(policy.state, 0, self.rows)
+        return policy
+
+    def in_mlflow(self) -> tuple[Address, str]:
+        from rlsweep.tracking.agents import run_id_of
+
+        if self.address and self.run_id:
+            return self.address, self.run_id
+        if self.address and self.run:
+            return self.address, run_id_of(self.address, self.run)
+        raise UsageError("A checkpoint outside its run's folder has no MLflow run.")

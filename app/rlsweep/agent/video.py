@@ -1,0 +1,40 @@
+"""Filming an episode."""
+
+import dataclasses
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rlsweep.errors import UsageError, describe, missing_extra
+from rlsweep.nn import Policy
+from rlsweep.store.files import replacing
+from rlsweep.training.evaluation import Evaluator
+from rlsweep.training.job import Job
+
+_MOST_FRAMES, _FRAMES_A_SECOND = 3600, 30
+
+
+def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
+    """A frame for each step, for two minutes of video at most."""
+    try:
+        import imageio
+    except ImportError as error:
+        raise missing_extra("A video", "video") from error
+    if not hasattr(job.environment, "for_filming"):
+        raise UsageError(f"{job.environment.name} has no picture to film.")
+    alone = dataclasses.replace(job.evaluation, episodes=1, max_episode_steps=_MOST_FRAMES)
+    job = dataclasses.replace(job, environment=job.environment.for_filming, evaluation=alone)
+    with closing(Evaluator(job, [seed], purpose="test")) as evaluator, replacing(path) as draft:
+        envs: Any = evaluator.envs
+        with imageio.get_writer(draft, fps=_FRAMES_A_SECOND, macro_block_size=2, ffmpeg_log_level="error") as writer:
+
+            def shoot() -> bool:
+                try:
+                    writer.append_data(envs.picture())  # type: ignore[attr-defined]
+                except Exception as error:
+                    hint = " Without a screen, set MUJOCO_GL=egl or osmesa." * ("GL" in describe(error))
+                    raise UsageError(f"{job.environment.name} cannot be drawn. {describe(error)}{hint}") from error
+                return False
+
+            evaluator.score(policy, 0, cancelled=shoot)
+    return path

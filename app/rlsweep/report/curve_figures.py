@@ -1,0 +1,99 @@
+"""Training return against steps, or against time."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from rlsweep.report import drawing
+from rlsweep.report.drawing import COLOURS
+
+_DASHES = ["solid", "dashed", "dotted", "dashdot"]
+_MOST_TOLD_APART = 14
+_BACKGROUND: dict[str, Any] = {"color": "0.75", "linewidth": 0.6}
+_REFERENCE: dict[str, Any] = {"color": "0.3", "linestyle": (0, (6, 3)), "linewidth": 1}
+
+
+def figure(
+    curves: pd.DataFrame,
+    summary: pd.DataFrame,
+    references: Mapping[str, Mapping[str, float]],
+    against: Literal["step", "seconds"] = "step",
+) -> Figure:
+    """A panel for each environment and a line for each configuration, which looks the same in every panel.
+
+    Of many configurations, the best stand out and the others are grey.
+    """
+    names = list(dict.fromkeys([*curves["configuration"], *summary["configuration"]]))  # in the order of the sweep
+    looks = _looks(names if len(names) <= _MOST_TOLD_APART else _best(summary, len(COLOURS) - 1))
+    legend = {name: Line2D([], [], **look) for name, look in looks.items()}
+    if len(looks) < len(names):
+        legend[f"{len(names) - len(looks)} others, with lower final scores"] = Line2D([], [], **_BACKGROUND)
+    legend |= {name: Line2D([], [], **_REFERENCE) for own in references.values() for name in own}
+    drawn, panels = drawing.panels(summary["environment"].unique(), legend)
+    for environment, axes in panels.items():
+        own_curves, own_summary = (table[table["environment"] == environment] for table in (curves, summary))
+        drawing.title(axes, environment, _caption(own_curves, own_summary))
+        drawing.label_training_axes(axes, "Agent steps" if against == "step" else "Wall time of the run's group (s)")
+        _draw_panel(axes, own_curves, against, looks, list(references.get(environment, {}).values()))
+    return drawn
+
+
+def _best(summary: pd.DataFrame, count: int) -> list[str]:
+    places = summary.groupby("environment")["eval_return"].rank(ascending=False, na_option="bottom")
+    return list(places.groupby(summary["configuration"], sort=False).mean().nsmallest(count).index)
+
+
+def _looks(configurations: list[str]) -> dict[str, dict[str, Any]]:
+    """A colour each while they last. After that, dashes follow the last swept value and colours the rest."""
+    others, _, lasts = zip(*(name.rpartition(" ") for name in configurations), strict=True)
+    hues, dashes = list(dict.fromkeys(others)), list(dict.fromkeys(lasts))
+    if len(dashes) > len(_DASHES):
+        others, lasts, hues, dashes = lasts, others, dashes, hues
+    if len(configurations) > len(COLOURS) and len(hues) <= len(COLOURS) and len(dashes) <= len(_DASHES):
+        places = [(dashes.index(last), hues.index(other)) for other, last in zip(others, lasts, strict=True)]
+    else:
+        places = [divmod(index, len(COLOURS)) for index in range(len(configurations))]
+    return {
+        name: {"color": COLOURS[hue], "linestyle": _DASHES[dash % len(_DASHES)]}
+        for name, (dash, hue) in zip(configurations, places, strict=True)
+    }
+
+
+def _draw_panel(axes: Axes, curves: pd.DataFrame, against: str, looks: dict[str, Any], levels: list[float]) -> None:
+    if curves.empty:
+        axes.text(0.5, 0.5, "No episode finished", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return
+    opacity, others = min(0.2, 0.8 / len(looks)), []  # or many bands would merge into one
+    for name, curve in curves.groupby("configuration", sort=False):
+        x, y = curve[against].to_numpy(), curve["episode_return"].to_numpy()
+        if look := looks.get(str(name)):
+            axes.plot(x, y, marker="o" if len(curve) < 5 else "", **look)
+            band = curve["ci_low"].to_numpy(), curve["ci_high"].to_numpy()
+            axes.fill_between(x, *band, color=look["color"], alpha=opacity, linewidth=0)
+        else:
+            others.append(np.column_stack([x, y]))
+    if others:
+        axes.add_collection(LineCollection(others, zorder=0, **_BACKGROUND))
+    for level in levels:
+        axes.axhline(level, **_REFERENCE)
+    axes.autoscale_view()
+    drawing.keep_in_view(axes, np.array([*curves["episode_return"], *levels]))
+    axes.set_xlim(left=0)
+
+
+def _caption(curves: pd.DataFrame, summary: pd.DataFrame) -> str:
+    lines = []
+    if not curves.empty:
+        fewest, most = curves["seeds"].min(), curves["seeds"].max()
+        count = f"{fewest}" if fewest == most else f"{fewest} to {most}"
+        lines.append("1 seed" if most == 1 else f"mean of {count} seeds, 95% band")
+    if missing := [f"{summary[kind].sum()} {kind}" for kind in ("failed", "unfinished") if summary[kind].any()]:
+        lines.append(", ".join(missing))
+    return "\n".join(lines)

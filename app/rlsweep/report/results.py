@@ -1,0 +1,101 @@
+"""Reading runs for a report, labelled so that only runs with the same settings ever count as seeds of one another."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rlsweep.store.run import EVAL_RETURN, RunFolder, RunRecord
+from rlsweep.store.sweep import SweepFolder
+
+Key = TypeVar("Key", bound=Hashable)
+
+_WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation")
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: RunFolder
+    record: RunRecord
+    settings: dict[str, str]
+    """Those that bear on its score, the seed aside."""
+    metrics: list[dict[str, Any]]
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "Result":
+        record, config = folder.record(), folder.config()  # the status first: once it is final, so are the metrics
+        settings = dict(_flat({key: config[key] for key in _WHAT_IS_LEARNED if key in config}))
+        return cls(folder, record, settings, folder.metrics())
+
+    @property
+    def finished(self) -> bool:
+        return self.record.status == "finished"
+
+    @property
+    def score(self) -> float:
+        """Of the final policy of a finished run."""
+        return self.metrics[-1][EVAL_RETURN]
+
+    def series(self, *names: str) -> np.ndarray:
+        """[names, points], from the rows that have the last of them."""
+        return (
+            np.array([[row[name] for name in names] for row in self.metrics if names[-1] in row])
+            .reshape(-1, len(names))
+            .T
+        )
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value).replace(" ", "") if isinstance(value, list) else str(value)
+
+
+def grouped(results: Sequence[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+    groups: dict[Key, list[Result]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
+    """In the order of the sweep, with each environment's configurations together."""
+    ordered = [result for own in grouped(results, lambda result: result.record.environment).values() for result in own]
+    return grouped(ordered, lambda result: (result.record.environment, result.record.configuration))
+
+
+def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
+    """The runs, and what a reader should know about how they were put together."""
+    results, notes = [Result.read(run) for sweep in sweeps for run in sweep.runs()], []
+    if len(sweeps) > 1:  # each sweep's labels say only what differs within it
+        results = [_labelled(result, {}) for result in results]
+    labelled = [
+        _labelled(result, result.record.swept | {key: result.settings.get(key, "unset") for key in differing})
+        for alike in by_configuration(results).values()
+        for differing in [_differing(alike)]
+        for result in alike
+    ]
+    repeats = grouped(labelled, lambda result: (result.record.name, result.record.stage)).values()
+    kept = [max(same, key=lambda result: (result.finished, result.record.started or 0)) for same in repeats]
+    if len(kept) < len(labelled):
+        notes.append(
+            f"{len(labelled) - len(kept)} runs repeat a configuration and a seed. The latest to finish counts."
+        )
+    if len({sweep.record().versions.get("code") for sweep in sweeps}) > 1:
+        notes.append("These sweeps were trained by different versions of rlsweep.")
+    return kept, notes
+
+
+def _differing(results: Sequence[Result]) -> list[str]:
+    keys = dict.fromkeys(key for result in results for key in result.settings)
+    differing = [key for key in keys if len({result.settings.get(key) for result in results}) > 1]
+    follows = all(r.settings.get("network.last_activation") == r.settings.get("network.activation") for r in results)
+    return [key for key in differing if not (follows and key == "network.last_activation")]
+
+
+def _labelled(result: Result, swept: dict[str, str]) -> Result:
+    return dataclasses.replace(result, record=dataclasses.replace(result.record, swept=swept))

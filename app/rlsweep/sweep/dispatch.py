@@ -1,0 +1,20 @@
+"""Sends runs to where their hardware setting says."""
+
+from collections.abc import Sequence
+
+from rlsweep.store.run import RunFolder
+from rlsweep.store.sweep import SweepFolder
+from rlsweep.sweep.grouping import unfinished
+from rlsweep.sweep.scheduler import schedule
+
+
+def train_runs(folders: Sequence[RunFolder], bars: bool = True) -> None:
+    """Returns when every run has ended. Those that had ended are left as they are."""
+    runs = unfinished(folders)
+    on_slurm = bool(folders) and SweepFolder(folders[0].path.parent).tasks_path.exists()
+    if on_slurm or (runs and runs[0].job.hardware.executor):
+        from rlsweep.sweep.slurm import train_on_slurm
+
+        train_on_slurm(folders)
+    elif runs:
+        schedule(runs, bars)

@@ -1,0 +1,26 @@
+"""Copied into each MLflow model, where it runs an exported agent. It must import nothing of rlsweep."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel
+from torch.utils._pytree import tree_map
+
+
+class ExportedAgent(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self._program = torch.export.load(context.artifacts["program"]).module()
+
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow enforces hints
+        """A batch of observations, or a dict of the program's arguments in their order, `observation` first."""
+        named = isinstance(model_input, dict) and next(iter(model_input)) == "observation"
+        arguments = tuple(model_input.values()) if named else (model_input,)
+        with torch.no_grad():
+            return tree_map(
+                torch.Tensor.numpy, self._program(*tree_map(lambda x: torch.tensor(np.asarray(x)), arguments))
+            )
+
+
+set_model(ExportedAgent())

@@ -1,0 +1,36 @@
+# @package _global_
+# The design of SDSMT-SC2AI's ResourceGather, which draws its settings at random. These are from a sweep of its ranges.
+# It learns from the minerals of all bases; environment.reward=last_base gives the source's reward.
+defaults:
+  - override /algorithm: async_q
+  - override /environment: economy
+  - override /preset: none
+
+total_steps: 14_400_000  # 10,000 episodes
+environment:
+  masked: false
+  feedback_weight: 1.0
+  reward_scale: 0.001
+algorithm:
+  workers: 8
+  num_envs: 1
+  buffer_max: 720
+  buffer_min: 480
+  gamma: 0.99
+  accuracy_weight: 10.0
+  consistency_weight: 0.1
+  advantage_weight: 1.0
+  dueling: false
+  initial_value: 10.0
+  exploration: 0.9
+  final_exploration: 0.002
+  exploration_fraction: 0.8
+  learning_rate: 1.0e-3
+  learning_rate_decay: constant
+  max_gradient_norm: 10.0
+  normalise_observations: false
+network:
+  hidden: [41, 41, 41]
+  activation: selu
+evaluation:
+  episodes: 1
