@@ -1,6 +1,7 @@
 """Runs the installed command, and reads what it left."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -12,12 +13,13 @@ import psutil
 from rlsweep.store.sweep import sweeps_in
 from rlsweep.tracking.address import Address
 
-RLSWEEP = Path(sys.executable).with_name("rlsweep")
+RLSWEEP = shutil.which("rlsweep", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 QUICK = "evaluation.times=2", "evaluation.episodes=2", "algorithm.rollout_steps=8", "algorithm.num_envs=2"
 
 
 def start(folder, *arguments, **variables):
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **variables}
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": paths, **variables}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([RLSWEEP, *arguments], cwd=folder, env=environment, start_new_session=True, **pipes)
 

@@ -15,6 +15,7 @@ from rlsweep.store.sweep import sweeps_in
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent.parent / ".venv-peers"
+PEER_PYTHON = os.environ.get("PEER_PYTHON")  # one that has the peers already, for a machine that cannot install them
 CORES = sorted(os.sched_getaffinity(0))
 # These two hold some machines' OpenBLAS to the kernels of older CPUs.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
@@ -24,6 +25,11 @@ PEER_SCRIPTS = {
     "SBX": ("run_sb3", "sbx"),
     "bare physics": ("run_physics", ""),
 }
+OUR_OWN = {
+    "rlsweep on the CPU": {"device": "cpu"},
+    "one actor": {"overrides": ("hardware.actors=1",)},
+    "one worker": {"overrides": ("algorithm.workers=1",)},
+}
 
 
 class Workload(NamedTuple):
@@ -31,6 +37,8 @@ class Workload(NamedTuple):
     seeds: int
     window: tuple[int, int]
     """The steps of each run over which a steady speed is taken."""
+    device: str = "cpu"
+    overrides: tuple[str, ...] = ()
 
 
 class Timing(NamedTuple):
@@ -42,7 +50,7 @@ class Timing(NamedTuple):
 
 def install_peers():
     requirements, stamp = HERE / "peers" / "requirements.txt", PEERS / "installed.txt"
-    if not stamp.exists() or stamp.read_text() != requirements.read_text():
+    if not PEER_PYTHON and (not stamp.exists() or stamp.read_text() != requirements.read_text()):
         print(f"Installing the peers in {PEERS}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
         subprocess.run([PEERS / "bin" / "pip", "install", "--quiet", "-r", requirements], check=True)
@@ -50,7 +58,8 @@ def install_peers():
 
 
 def command(workload, *arguments):
-    return [sys.executable, "-m", "rlsweep", "-cd", HERE / "workloads", f"experiment={workload.experiment}", *arguments]
+    chosen = f"experiment={workload.experiment}", f"hardware={workload.device}", *workload.overrides
+    return [sys.executable, "-m", "rlsweep", "-cd", HERE / "workloads", *chosen, *arguments]
 
 
 def resolved_config(workload):
@@ -96,6 +105,8 @@ def _least_step(folder):
 
 def time_peer(peer, workload):
     """The better of one process on all the cores and a process on each."""
+    if peer in OUR_OWN:
+        return time_ours(workload._replace(**OUR_OWN[peer]), whole=peer == "rlsweep on the CPU")
     config = resolved_config(workload)
     together, apart = [CORES], [[core] for core in CORES]
     if peer == "bare physics":
@@ -114,11 +125,9 @@ def _time_arrangement(peer, config, workload, arrangement):
     for index, cores in enumerate(arrangement):
         seeds = list(range(workload.seeds))[index :: len(arrangement)]
         order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
-        arguments = [PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
+        arguments = [PEER_PYTHON or PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
-        processes.append(
-            subprocess.Popen(pinned, env=ENVIRONMENT, cwd=PEERS, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        )
+        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
     speed = 0
     for process in processes:
         output, errors = process.communicate()

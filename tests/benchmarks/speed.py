@@ -1,6 +1,7 @@
 """rlsweep beside its peers on the same workloads.
 
 Words pick the rows whose names contain one. Overrides, such as hardware.precision=fp32, apply to rlsweep alone.
+The word gpu picks the rows that need one.
 """
 
 import functools
@@ -31,6 +32,17 @@ ROWS = [
     Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 3_200)), False, ("SBX", "SB3")),
     Row("GA HalfCheetah", Workload("cheetah_ga", 1, (2_300_000, 4_600_000)), False, ("bare physics",)),
 ]
+GPU_ROWS = [
+    Row(
+        "GPU: PPO CartPole, 256 seeds",
+        Workload("ppo_cartpole", 256, (5_000, 95_000), "cuda"),
+        True,
+        ("rlsweep on the CPU",),
+    ),
+    Row("GPU: SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 2_400), "cuda"), False, ("SB3",)),
+    Row("GPU: DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500), "cuda"), False, ("SB3",)),
+    Row("GPU: PPO Pong", Workload("ppo_pong", 1, (5_120, 15_360), "cuda"), False, ("SB3",)),
+]
 
 
 def main(arguments):
@@ -39,7 +51,7 @@ def main(arguments):
     time_peer_once = functools.cache(time_peer)
     print(f"On {len(CORES)} cores. A ratio above 1 means that rlsweep is faster.\n")
     print("| Workload | Measure | rlsweep | Peer | Theirs | Ratio |\n|---|---|---|---|---|---|")
-    for row in ROWS:
+    for row in GPU_ROWS if "gpu" in words else ROWS:
         if words and not any(word.lower() in row.name.lower() for word in words):
             continue
         ours = time_ours(row.workload, row.whole_command, *overrides)

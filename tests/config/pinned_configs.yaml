@@ -140,6 +140,55 @@ dqn_pong:
     orthogonal: true
     shared: false
   total_steps: 10000000
+economy_async:
+  algorithm: {_target_: rlsweep.algorithms.async_q.AsyncQ, accuracy_weight: 10.0, advantage_weight: 1.0, buffer_max: 720,
+    buffer_min: 480, consistency_weight: 0.1, dueling: false, evaluation_epsilon: 0.05, exploration: 0.9, exploration_fraction: 0.8,
+    final_exploration: 0.002, gamma: 0.99, initial_value: 10.0, learning_rate: 0.001, learning_rate_decay: constant, max_gradient_norm: 10.0,
+    normalise_observations: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, workers: 8}
+  environment: {_target_: rlsweep.envs.Economy, feedback_weight: 1.0, masked: false, name: economy, reward: all_bases, reward_scale: 0.001}
+  evaluation: {episodes: 1, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: selu
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [41, 41, 41]
+    kind: auto
+    kwargs: {}
+    last_activation: selu
+    memory: 64
+    module: null
+    orthogonal: true
+    shared: false
+  total_steps: 14400000
+liftsim_a2c:
+  algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0002, gae_lambda: 1.0, gamma: 0.998, initial_log_std: 0.0,
+    learning_rate: 0.0001, learning_rate_decay: linear, max_gradient_norm: 0.08, normalise_advantages: false, normalise_observations: false,
+    normalise_rewards: false, num_envs: 25, optimiser: adam, optimiser_epsilon: 2.0e-11, rollout_steps: 5, value_weight: 0.25}
+  environment:
+    _target_: rlsweep.envs.LiftSim
+    cars: 4
+    costs: [0.0075, 2.5e-06, 0.025]
+    decision_interval: 1
+    floors: 10
+    name: liftsim
+    staggered: true
+    start_hour: 0
+    traffic: daily
+    view: baseline
+  evaluation: {episodes: 10, max_episode_steps: 172800, sample_actions: true, times: 100}
+  network:
+    activation: relu
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [512, 256, 128]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: true
+    shared: true
+  total_steps: 10000000000
 ppo_cartpole:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: linear, entropy_weight: 0.0,
     epochs: 20, gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear, max_gradient_norm: 0.5,

@@ -10,7 +10,8 @@ from rlsweep.config.schema import as_config
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads"
 PINNED = yaml.safe_load(Path(__file__).with_name("pinned_configs.yaml").read_text())
-NAMES = ["atari_a2c", "atari_dqn", "cheetah_ga", *sorted(path.stem for path in WORKLOADS.glob("experiment/*.yaml"))]
+NAMES = ["atari_a2c", "atari_dqn", "cheetah_ga", "economy_async", "liftsim_a2c"]
+NAMES += sorted(path.stem for path in WORKLOADS.glob("experiment/*.yaml"))
 
 
 def what_is_learned(name):

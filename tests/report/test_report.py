@@ -1,31 +1,35 @@
+import itertools
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from rlsweep.report import figures, tables
+from rlsweep.report import aggregate, curve_figures, statistics, tables
 from rlsweep.report.episode_plots import EpisodePlots, episode_groups
+from rlsweep.report.results import Result
 from rlsweep.report.write import write_report
 from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunRecord
 from rlsweep.store.sweep import SweepFolder, SweepRecord
 
 
-def sweep_of(path, *runs):
+def sweep_of(path, *runs, **config):
     """Each run is its record and its training returns by step. The last of them is also its score."""
     sweep = SweepFolder(path)
-    sweep.create(SweepRecord("id", "rlsweep", {}, "local"), [(record, {}) for record, _ in runs])
+    sweep.create(SweepRecord("id", "rlsweep", {}, "local"), [(record, config) for record, _ in runs])
     for folder, (_, returns) in zip(sweep.runs(), runs, strict=True):
         for step, value in returns.items():
-            folder.add_metrics(step, {TRAIN_RETURN: value, EVAL_RETURN: value, EVAL_CAPPED: 0})
+            folder.add_metrics(step, {TRAIN_RETURN: value, EVAL_RETURN: value, EVAL_CAPPED: 0, "time/elapsed": step})
     return sweep
 
 
 def record(seed=0, status="finished", environment="maze", **swept):
-    return RunRecord(environment, "ppo", seed, swept, status, "it broke" if status == "failed" else None)
+    return RunRecord(environment, "ppo", seed, swept, status=status, error="it broke" if status == "failed" else None)
 
 
 def read(sweep):
-    return [tables.Result.read(run) for run in sweep.runs()]
+    return [Result.read(run) for run in sweep.runs()]
 
 
 def test_intervals_are_students_t_over_finished_seeds(tmp_path):
@@ -51,7 +55,7 @@ def test_ragged_curves_are_not_extrapolated(tmp_path):
 def test_a_panel_for_each_environment_and_one_look_for_each_configuration(tmp_path):
     runs = [(record(seed, environment="a", rate=rate), {1: seed, 2: 3}) for rate in "12" for seed in (0, 1)]
     results = read(sweep_of(tmp_path, *runs, (record(environment="b", rate="2"), {1: 0, 2: 1})))
-    figure = figures.reward_figure(tables.curves(results), tables.summary(results))
+    figure = curve_figures.figure(tables.curves(results), tables.summary(results), {})
     first, second = figure.axes
     assert [axes.get_title("left") for axes in figure.axes] == ["a", "b"]
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["ppo rate=1", "ppo rate=2"]
@@ -65,7 +69,77 @@ def test_users_text_stays_text(tmp_path):
     (row,) = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
     assert (row.environment, row.shift, row.eval_return) == ("'=1+1", -1, -2)
     assert r"\$\\bad{\$\|\<b\>" in (sweep.report_path / "summary.md").read_text()
+    page = (sweep.report_path / "index.html").read_text()
+    assert "&lt;b&gt;" in page and "<b>" not in page
     assert (sweep.report_path / "rewards.png").read_bytes().startswith(b"\x89PNG")
+
+
+def written(sweep):
+    write_report([sweep], sweep.report_path)
+    return {path.stem for path in sweep.report_path.glob("*.png")}
+
+
+def test_only_the_figures_that_a_sweep_calls_for_are_drawn_and_the_page_holds_them(tmp_path):
+    (tmp_path / "one").mkdir(), (tmp_path / "grid").mkdir()
+    assert written(sweep_of(tmp_path / "one", (record(), {1: 0}))) == {"rewards"}
+    grid = itertools.product("ab", "12", "xy")
+    runs = [(record(environment=name, rate=rate, kind=kind), {1: 0, 2: int(rate)}) for name, rate, kind in grid]
+    figures = {"rewards", "wall_time", "score_by_rate", "score_by_kind", "heat_map", "aggregate"}
+    sweep = sweep_of(tmp_path / "grid", *runs)
+    assert written(sweep) == figures
+    links = re.findall(r'(?:src|href)="([^"]{5})', (sweep.report_path / "index.html").read_text())
+    assert links == ["data:"] * len(figures)
+
+
+def test_of_a_hundred_configurations_the_best_stand_out_and_all_are_drawn(tmp_path):
+    results = read(sweep_of(tmp_path, *((record(rate=str(rate)), {1: 0, 2: rate}) for rate in range(100))))
+    figure = curve_figures.figure(tables.curves(results), tables.summary(results), {})
+    *best, others = (text.get_text() for text in figure.legends[0].get_texts())
+    assert best == [f"ppo rate={rate}" for rate in range(99, 93, -1)] and others.startswith("94 others")
+    assert len(figure.axes[0].collections[-1].get_segments()) == 94
+
+
+def test_the_table_ranks_and_says_what_is_within_noise(tmp_path):
+    scores = {"far": [1, 2, 3], "near": [95, 99, 102], "top": [98, 100, 102], "lone": [50]}
+    runs = [(record(seed, kind=kind), {1: x}) for kind, own in scores.items() for seed, x in enumerate(own)]
+    assert tables.summary(read(sweep_of(tmp_path, *runs)))[["kind", "rank", "versus_best"]].to_numpy().tolist() == [
+        ["top", 1, "best"],
+        ["near", 2, "within noise"],
+        ["lone", 3, "needs more seeds"],
+        ["far", 4, "worse"],
+    ]
+
+
+def test_merged_runs_count_as_seeds_only_if_their_settings_agree(tmp_path):
+    sweeps = []
+    for name, (seed, gamma, steps) in enumerate([(0, 0.9, 10), (1, 0.9, 10), (1, 0.9, 10), (0, 0.5, 10), (0, 0.9, 20)]):
+        (path := tmp_path / str(name)).mkdir()
+        sweeps.append(sweep_of(path, (record(seed), {steps: gamma}), algorithm={"gamma": gamma}, total_steps=steps))
+    told = write_report(sweeps, tmp_path / "merged")
+    table = pd.read_csv(tmp_path / "merged/summary.csv")[["algorithm.gamma", "steps", "seeds", "rank"]]
+    assert table.fillna(0).to_numpy().tolist() == [[0.9, 10, 2, 1], [0.5, 10, 1, 2], [0.9, 20, 1, 0]]
+    assert "repeat a configuration and a seed" in told and "ranked only at the same steps" in told
+
+
+def test_the_measures_agree_with_scipy():
+    first, second = np.random.default_rng(0).normal(size=(2, 3, 7)).round(1)
+    assert statistics.interquartile_mean(list(first)) == pytest.approx(stats.trim_mean(first.ravel(), 0.25))
+    wins = stats.mannwhitneyu(first, second, axis=1).statistic.mean() / 49
+    assert statistics.probability_of_improvement(list(first), list(second)) == pytest.approx(wins)
+    p_value = stats.ttest_ind(first[0], 3 * second[0, :4], equal_var=False).pvalue
+    assert statistics.welch(first[0], 3 * second[0, :4]) == pytest.approx(p_value)
+    assert statistics.significant(np.array([0.04, np.nan, 0.01, 0.03])).tolist() == [False, False, True, False]
+
+
+def test_environments_weigh_alike_whatever_their_scale_and_a_gap_is_named(tmp_path):
+    scores = {("a", "1"): 1, ("a", "2"): 0.5, ("b", "1"): 800, ("b", "2"): 1000, ("a", "3"): 1}
+    runs = [
+        (record(seed, environment=e, rate=rate), {1: 0, 2: x}) for (e, rate), x in scores.items() for seed in (0, 1)
+    ]
+    across = aggregate.across_environments(read(sweep_of(tmp_path, *runs)))
+    assert across.scores["iqm"].tolist() == pytest.approx([0.9, 0.75])
+    assert across.improvements["probability"].tolist() == [0.5]
+    assert across.left_out == ["ppo rate=3"]
 
 
 def test_episode_groups_include_the_last_short_one():

@@ -31,7 +31,7 @@ def mixed(tmp_path_factory):
 def test_the_report_has_the_survivors_and_names_each_failure(mixed):
     folder, output = mixed
     sweep = last_sweep(folder)
-    assert summary(sweep)[["configuration", "seeds", "failed"]].to_numpy().tolist() == [
+    assert sorted(summary(sweep)[["configuration", "seeds", "failed"]].to_numpy().tolist()) == [
         ["a2c learning_rate=0.001", 2, 0],
         ["a2c learning_rate=1e+38", 0, 2],
         ["ppo learning_rate=0.001", 2, 0],
@@ -62,7 +62,7 @@ def test_mlflow_has_what_the_folders_have(mixed):
                 copy = folder / "runs/artifacts" / tracked.info.run_id / f"artifacts/checkpoints/{name}.pt"
                 assert copy.read_bytes() == run.checkpoint_path(name).read_bytes()
     (report,) = mlflow_runs(folder, kind="report")[1].values()
-    names = {"rewards.png", "rewards.pdf", "summary.csv", "summary.md", "curves.csv"}
+    names = {"rewards.png", "rewards.pdf", "summary.csv", "summary.md", "curves.csv", "index.html"}
     assert names <= {file.path for file in client.list_artifacts(report.info.run_id)}
 
 
@@ -168,5 +168,5 @@ def test_users_own_files_are_swept_and_the_command_line_beats_them(tmp_path):
     overrides = "++algorithm.gamma=0.7", "+environment.kwargs.truncates=true", "total_steps=32"
     commands.run(tmp_path, "-m", "-cd", "conf", "experiment=mine", *overrides, *QUICK)
     table = summary(last_sweep(tmp_path))[["configuration", "eval_return"]].to_numpy().tolist()
-    assert table == [["ppo environment=short", 2], ["ppo environment=long", 9]]
+    assert table == [["ppo environment=long", 9], ["ppo environment=short", 2]]
     assert {run.config()["algorithm"]["gamma"] for run in last_sweep(tmp_path).runs()} == {0.7}

@@ -30,7 +30,7 @@ def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
 
             def shoot() -> bool:
                 try:
-                    writer.append_data(envs.picture())  # type: ignore[attr-defined]
+                    writer.append_data(envs.picture())
                 except Exception as error:
                     hint = " Without a screen, set MUJOCO_GL=egl or osmesa." * ("GL" in describe(error))
                     raise UsageError(f"{job.environment.name} cannot be drawn. {describe(error)}{hint}") from error

@@ -35,11 +35,13 @@ class Collector:
 
     def collect(self) -> tuple[Rollout, np.ndarray]:
         """The next rollout under the policy's present weights, and its `EPISODE` records."""
-        policy, tensor = self._policy, self._backend.tensor
+        policy, tensor, first = self._policy, self._backend.tensor, not self.players.steps
         trace = self.players.play(policy.distribution.noise(self._streams, *self._shape).swapaxes(0, 1).copy())
         observation, action = (x.reshape(len(x), -1, *x.shape[3:]) for x in (trace.observation, trace.action))
         inputs = policy.prepare(observation)
         policy.prepare.learn(observation)
+        if first:  # played without statistics, by a policy that hardly looks yet; raw inputs would mislead the update
+            inputs = policy.prepare(observation)
 
         ended = trace.terminated | trace.truncated
         if self._scaler:

@@ -10,7 +10,7 @@ from rlsweep.streams import Streams
 
 
 class Policy(Protocol):
-    """To be exported, it also needs a normaliser as `prepare`, and `decide(inputs, memory, sample)`: `act` in tensors."""
+    """Export also needs a normaliser as `prepare`, and `decide(inputs, memory, sample)`, which is `act` in tensors."""
 
     @property
     def state(self) -> State:

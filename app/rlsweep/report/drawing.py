@@ -49,7 +49,7 @@ def wrapped(text: str, width: int) -> str:
 
 def panels(names: Collection[str], legend: Mapping[str, Artist]) -> tuple[Figure, dict[str, Axes]]:
     """A panel for each name, above one legend."""
-    across = min(len(names), _PANELS_ACROSS)
+    across = 2 if len(names) == 4 else min(len(names), _PANELS_ACROSS)
     down = math.ceil(len(names) / across)
     width = max(_PANEL_WIDTH * across, 6.4 if len(legend) <= len(COLOURS) else 8)
     height = _PANEL_HEIGHT * down * max(1, 0.8 * width / (_PANEL_WIDTH * across))

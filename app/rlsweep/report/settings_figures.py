@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,14 +62,14 @@ def _against(summary: pd.DataFrame, key: str, others: list[str]) -> Figure:
         for index, (line, rows) in enumerate(
             own.assign(x=own[key].map(places)).sort_values("x").groupby("line", sort=False)
         ):
-            x, colour = rows["x"] + (0 if on_scale else 0.04 * (index - (len(colours) - 1) / 2)), colours[line]
+            x, colour = rows["x"] + (0 if on_scale else 0.04 * (index - (len(colours) - 1) / 2)), colours[str(line)]
             axes.vlines(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.4 if joined else 0.12)
             axes.plot(
                 x, rows["eval_return"], "o-" if joined and numbers is not None else "o", color=colour, markersize=4
             )
             lost = x[rows["seeds"] == 0]
             axes.plot(lost, [0.03] * len(lost), "x", color=colour, transform=axes.get_xaxis_transform())
-        drawing.title(axes, environment, "95% intervals" + "; x: no seed finished" * (own["seeds"] == 0).any())
+        drawing.title(axes, environment, "95% intervals" + ("" if own["seeds"].all() else "; x: no seed finished"))
         axes.set(xlabel=drawing.wrapped(_short(key), 50), ylabel=_SCORE)
         drawing.keep_in_view(axes, own["eval_return"].to_numpy())
         if not on_scale:
@@ -84,7 +85,7 @@ def _label(key: object, value: str) -> str:
 
 def _label_ticks(axes: Axes, texts: list[str]) -> None:
     every, slanted = -(-len(texts) // _MOST_CELLS_ACROSS), sum(map(len, texts)) > 36
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 8} if slanted else {}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 8} if slanted else {}
     axes.set_xticks(range(0, len(texts), every), [drawing.wrapped(text, 24) for text in texts[::every]], **slant)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(-0.5, len(texts) - 0.5)
@@ -96,23 +97,16 @@ def _heat_maps(summary: pd.DataFrame, down: str, across: str) -> Figure:
     figure, panels = drawing.panels(names.unique(), {})
     for name, axes in panels.items():
         own = summary[names == name].drop_duplicates([down, across])
-        scores = (
-            own.pivot(index=down, columns=across, values="eval_return").reindex(index=rows, columns=columns).to_numpy()
-        )
-        image = axes.imshow(scores, cmap="viridis", aspect="auto", origin="lower")
+        grid = own.pivot(index=down, columns=across, values="eval_return")
+        scores = grid.reindex(index=rows, columns=columns).to_numpy()
+        rivals = summary["eval_return"][summary["environment"] == own["environment"].iloc[0]]
+        image = axes.imshow(scores, "viridis", aspect="auto", vmin=rivals.min(), vmax=rivals.max(), origin="lower")
         figure.colorbar(image, ax=axes, label=_SCORE)
         for (row, column), score in np.ndenumerate(scores) if scores.size <= _MOST_LABELLED_CELLS else ():
-            dark = np.isfinite(score) and image.norm(score) < 0.6
+            dark = np.isfinite(score) and np.less(image.norm(score), 0.6)
             text = f"{score:.3g}" if abs(score) < 100 else f"{score:.0f}" if np.isfinite(score) else "none"
-            axes.text(
-                column,
-                row,
-                text,
-                ha="center",
-                va="center",
-                fontsize=min(9, 60 / len(columns)),
-                color="w" if dark else "k",
-            )
+            size, colour = min(9, 60 / len(columns)), "white" if dark else "black"
+            axes.text(column, row, text, ha="center", va="center", fontsize=size, color=colour)
         drawing.title(axes, name, "mean over seeds")
         _label_ticks(axes, columns)
         axes.set_yticks(

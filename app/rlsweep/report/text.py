@@ -21,8 +21,8 @@ _HEADINGS = (
 )
 LEFT_ALIGNED = {"environment", "configuration", "versus best", "notes", "beats"}
 METHOD = (
-    "Final policies' mean evaluation return over seeds, with Student's t intervals. Ranks are among configurations with "
-    "the same steps. Worse means by Welch's test at 5%, with Holm's correction."
+    "Final policies' mean evaluation return over seeds, with Student's t intervals. Ranks are among configurations "
+    "with the same steps. Worse means by Welch's test at 5%, with Holm's correction."
 )
 _MOST_ROWS_PRINTED, _MOST_FAILURES_PRINTED = 20, 10  # for each environment, and in all
 

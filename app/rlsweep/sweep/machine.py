@@ -26,7 +26,7 @@ class Machine:
 
     @classmethod
     def for_jobs(cls, jobs: Sequence[Job], here: bool = False) -> "Machine":
-        """This one, or for Slurm a task's share of a node, unless this is that task. Refuses jobs that cannot run on it."""
+        """This one, or what a Slurm task will get unless it is `here` already. Refuses jobs that cannot run on it."""
         hardware = jobs[0].hardware
         if hardware.executor and not here:
             machine = cls(hardware.cores or 1, hardware.gpus or 0, int((hardware.memory_gb or 0) * 2**30))

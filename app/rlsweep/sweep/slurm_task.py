@@ -26,7 +26,7 @@ class Task:
     launch_dir: Path
 
     def __call__(self) -> None:
-        """It writes only its run folders, and to a tracking server if there is one: SQLite is not safe across machines."""
+        """Writes only its run folders, and to any tracking server: SQLite is not safe across machines."""
         sys.path.append(str(self.launch_dir))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         sweep = SweepFolder(self.folders[0].path.parent)

@@ -1,4 +1,4 @@
-"""A tuning study. Optuna proposes batches of trials, each batch trains as one sweep would, and the best are tested again.
+"""A tuning study. Optuna proposes batches of trials, each trains as a sweep would, and the best are tested again.
 
 The run folders are the study's only storage: the search is rebuilt from them for each batch, and so after a stop.
 """

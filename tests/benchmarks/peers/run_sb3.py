@@ -78,7 +78,7 @@ def keywords(name, settings, library):
 
 
 def main(library, config, seeds, cores, window):
-    torch.set_num_threads(cores)
+    torch.set_num_threads(cores if config["hardware"]["device"] == "cpu" else 1)
     settings, pixels = config["algorithm"], "game" in config["environment"]
     name = settings["_target_"].rpartition(".")[2]
     arguments = keywords(name, settings, library)
@@ -87,7 +87,8 @@ def main(library, config, seeds, cores, window):
         policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
     env = make_env(config["environment"], settings["num_envs"], seeds[0])
     algorithm = getattr(importlib.import_module(library), name)
-    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, policy_kwargs=policy, device="cpu", **arguments)
+    arguments |= {"policy_kwargs": policy, "device": config["hardware"]["device"]}
+    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, **arguments)
     stopwatch = Stopwatch(*window)
     model.learn(config["total_steps"], stopwatch)
     print(json.dumps({"steps_per_second": stopwatch.speed}))
