@@ -44,9 +44,9 @@ def assert_same_runs(first, second):
             assert_identical(*(checkpoints.load(run.checkpoint_path(name))["state"] for run in (one, other)))
 
 
-def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(tmp_path):
-    """KILLS=60 makes it a soak test."""
-    kills, chance = int(os.environ.get("KILLS", 6)), random.Random(0)
+@pytest.mark.parametrize("kills", [3, pytest.param(24, marks=pytest.mark.system)])
+def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(kills, tmp_path):
+    chance = random.Random(0)
     arguments = "-m", "algorithm=dqn,ppo", "seed=0,1", f"total_steps={8000 * kills}", "checkpoint_seconds=0.1"
     arguments += "evaluation.times=20", "log_every=500"
     for kill in range(kills):

@@ -1,5 +1,6 @@
 """The tracker's faults, with real commands and servers."""
 
+import contextlib
 import json
 import shutil
 import signal
@@ -23,10 +24,11 @@ def free_port():
         return server.getsockname()[1]
 
 
-def test_commands_that_start_together_on_an_empty_folder_all_get_tracked(tmp_path):
-    for process in [commands.start(tmp_path, f"seed={seed}", *TINY) for seed in range(3)]:
+@pytest.mark.parametrize("count", [2, pytest.param(8, marks=pytest.mark.system)])
+def test_commands_that_start_together_on_an_empty_folder_all_get_tracked(count, tmp_path):
+    for process in [commands.start(tmp_path, f"seed={seed}", *TINY) for seed in range(count)]:
         assert "behind" not in commands.finish(process)
-    assert [run.info.status for run in mlflow_runs(tmp_path)[1].values()] == ["FINISHED"] * 3
+    assert [run.info.status for run in mlflow_runs(tmp_path)[1].values()] == ["FINISHED"] * count
 
 
 def test_a_killed_commands_runs_are_closed_by_the_next_even_after_a_move(tmp_path):
@@ -75,6 +77,45 @@ def test_the_ui_serves_the_runs_on_loopback_and_an_absent_server_is_caught_up(tm
     assert not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in family)
     assert "hunter2" not in output
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+@pytest.mark.system
+def test_training_goes_on_while_a_server_is_away_and_it_catches_up_on_its_return(tmp_path):
+    host, guest, port = tmp_path / "host", tmp_path / "guest", free_port()
+    host.mkdir(), guest.mkdir()
+    commands.run(host, *TINY)
+    uri, name = f"http://127.0.0.1:{port}", "cartpole a2c seed=0"
+
+    @contextlib.contextmanager
+    def server():
+        ui = commands.start(host, "ui", "--port", str(port))
+        try:
+            ui.stdout.readline()
+            yield
+        finally:
+            ui.terminate()
+            commands.finish(ui)
+
+    def tracked_step():
+        return max(
+            (int(run.data.tags.get("step", 0)) for key, run in mlflow_runs(host)[1].items() if key == name), default=0
+        )
+
+    with server():
+        training = commands.start(guest, "algorithm=a2c", "total_steps=1e9", MLFLOW_TRACKING_URI=uri)
+        commands.wait_until(lambda: tracked_step() > 0)
+    (run,) = last_sweep(guest).runs()
+    rows = len(run.metrics())
+    commands.wait_until(lambda: len(run.metrics()) > rows + 1)
+    with server():
+        reached = run.metrics()[-1]["step"]
+        commands.wait_until(lambda: tracked_step() >= reached)
+        training.terminate()
+        assert "behind" not in commands.finish(training, status=130)
+    client, runs = mlflow_runs(host)
+    steps = [point.step for point in client.get_metric_history(runs[name].info.run_id, "time/elapsed")]
+    assert sorted(steps) == [row["step"] for row in run.metrics()]
+    assert runs[name].info.status == "KILLED"
 
 
 def test_deleting_a_run_or_an_experiment_in_mlflow_stops_nothing(tmp_path):
