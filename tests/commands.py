@@ -69,9 +69,11 @@ def results(run):
 
 
 def mlflow_runs(folder, uri=None, kind="job"):
-    """The client, and the runs by name."""
+    """The client, and the runs by the names in their folders."""
     from mlflow import MlflowClient
 
     client = MlflowClient(uri or Address(folder / "runs", None).uri)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    return client, {run.info.run_name: run for run in client.search_runs(experiments, f"tags.kind = '{kind}'")}
+    runs = client.search_runs(experiments, f"tags.kind = '{kind}'")
+    name = "{environment} {configuration} seed={seed}" if kind == "job" else "{sweep}"
+    return client, {name.format_map({"seed": run.data.params.get("seed")} | run.data.tags): run for run in runs}

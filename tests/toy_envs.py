@@ -236,3 +236,14 @@ class Lottery(Toy):
 class Unbounded(Toy):
     def __init__(self, bound=np.inf):
         self.action_space = spaces.Box(-float(bound), float(bound), (1,))
+
+
+@register(max_episode_steps=50)
+class Keyed(Toy):
+    observation_space = spaces.Dict(
+        place=spaces.Box(-1, 1, (8,)), goal=spaces.Box(-1, 1, (3,)), mode=spaces.Discrete(4)
+    )
+
+    def observe(self):
+        numbers = self.np_random.uniform(-1, 1, 11).astype(np.float32)
+        return {"place": numbers[:8], "goal": numbers[8:], "mode": self.time % 4}

@@ -1,9 +1,10 @@
 """The one way to compile a function with numba."""
 
+import types
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 from numba.extending import register_jitable
@@ -23,16 +24,26 @@ def _cache_folder() -> Path:
 _CACHE_FOLDER = str(_cache_folder())
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: object) -> Function:
     """Compile on first use and keep the result on disk.
 
     Call a kernel with one set of argument types: processes that cache different signatures at once can mix them up.
     """
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return numba.njit(cache=True, error_model="numpy", nogil=True)(function)
+        return numba.njit(cache=True, error_model="numpy", nogil=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def on_threads(serial: Any, threads: int) -> Any:
+    """A kernel compiled again, with the turns of its `numba.prange` loops spread over threads."""
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    source = serial.py_func
+    twin = types.FunctionType(source.__code__, source.__globals__)
+    twin.__qualname__ = f"{source.__qualname__}_on_threads"  # a cache file of its own
+    others = "comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"
+    return kernel(twin, parallel={"prange": True, **dict.fromkeys(others, False)})
 
 
 def helper(function: Function) -> Function:

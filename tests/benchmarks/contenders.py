@@ -1,6 +1,7 @@
 """Runs a workload through rlsweep and through its peers, and times each."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -19,6 +20,8 @@ PEER_PYTHON = os.environ.get("PEER_PYTHON")  # one that has the peers already, f
 CORES = sorted(os.sched_getaffinity(0))
 # These two hold some machines' OpenBLAS to the kernels of older CPUs.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE.parent), os.environ.get("PYTHONPATH")]))
+PUBLISHED = {"published, on 5 CPUs": 7500}
 PEER_SCRIPTS = {
     "rejax": ("run_rejax", ""),
     "SB3": ("run_sb3", "stable_baselines3"),
@@ -105,6 +108,8 @@ def _least_step(folder):
 
 def time_peer(peer, workload):
     """The better of one process on all the cores and a process on each."""
+    if peer in PUBLISHED:
+        return Timing(math.nan, PUBLISHED[peer])
     if peer in OUR_OWN:
         return time_ours(workload._replace(**OUR_OWN[peer]), whole=peer == "rlsweep on the CPU")
     config = resolved_config(workload)

@@ -6,9 +6,14 @@ The word gpu picks the rows that need one.
 
 import functools
 import sys
+import time
 from typing import NamedTuple
 
 from contenders import CORES, Workload, install_peers, time_ours, time_peer
+
+from rlsweep.envs import LiftSim
+from rlsweep.envs.liftsim.parts import DAY
+from rlsweep.streams import Streams
 
 
 class Row(NamedTuple):
@@ -31,6 +36,32 @@ ROWS = [
     Row("PPO HalfCheetah", Workload("ppo_half_cheetah", 1, (4_096, 24_576)), False, ("SBX", "SB3")),
     Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 3_200)), False, ("SBX", "SB3")),
     Row("GA HalfCheetah", Workload("cheetah_ga", 1, (2_300_000, 4_600_000)), False, ("bare physics",)),
+    Row("A2C LiftSim", Workload("liftsim_a2c", 1, (50_000, 550_000)), False, ("published, on 5 CPUs",)),
+    Row("Two actors, 1 ms steps", Workload("a2c_slow", 1, (2_000, 12_000), "distributed"), False, ("one actor",)),
+    Row("A3C CartPole, two workers", Workload("a3c_cartpole", 1, (50_000, 450_000)), False, ("one worker",)),
+]
+
+
+def untuned(name, experiment, window, *overrides):
+    return Row(f"Untuned: {name}", Workload(experiment, 1, window, "cpu", overrides), False, ("SB3",))
+
+
+def gymnasium(name):
+    return "environment=gymnasium", f"environment.id={name}"
+
+
+WIDE, MANY = "network.hidden=[1024,1024]", ("algorithm.num_envs=1024", "total_steps=1e7")
+ROWS += [
+    untuned("A2C, 1 ms steps", "a2c_slow", (1_000, 4_000)),
+    untuned("A2C, 1 environment", "a2c_cartpole", (1_000, 11_000), "algorithm.num_envs=1"),
+    untuned("A2C, 1,024 environments", "a2c_cartpole", (51_200, 512_000), *MANY),
+    untuned("PPO, Dict observations", "ppo_cartpole", (2_560, 23_040), *gymnasium("toy_envs:Keyed-v0")),
+    untuned("PPO, LSTM", "ppo_cartpole", (1_024, 6_144), "network=lstm"),
+    untuned("PPO, 1,024 wide", "ppo_cartpole", (512, 3_072), WIDE),
+    untuned("DQN, LunarLander", "dqn_cartpole", (2_560, 7_680), *gymnasium("LunarLander-v3")),
+    untuned("DQN, 1,024 wide", "dqn_cartpole", (1_280, 3_840), WIDE),
+    untuned("SAC, 64 wide", "sac_half_cheetah", (1_200, 2_200), *gymnasium("Pendulum-v1"), "network.hidden=[64,64]"),
+    untuned("SAC, 1,024 wide", "sac_half_cheetah", (1_010, 1_110), WIDE),
 ]
 GPU_ROWS = [
     Row(
@@ -45,12 +76,28 @@ GPU_ROWS = [
 ]
 
 
+def time_liftsim():
+    """Building steps a second on one core: whole days of random commands, with the published observations."""
+    settings = LiftSim("liftsim", 10, 4, "daily", "baseline", 1, (1, 1, 1), staggered=True, start_hour=0)
+    envs, chance = settings.make(1, 25, 1), Streams([0], "benchmark")
+    envs.reset(chance)
+    actions, start = chance.integers(22, 1000, 100, 1).swapaxes(0, 1), time.perf_counter()
+    for step in range(DAY):
+        envs.step(actions[step % 1000])
+    return 25 * DAY / (time.perf_counter() - start)
+
+
 def main(arguments):
     words, overrides = ([word for word in arguments if ("=" in word) == is_override] for is_override in (False, True))
     install_peers()
     time_peer_once = functools.cache(time_peer)
     print(f"On {len(CORES)} cores. A ratio above 1 means that rlsweep is faster.\n")
     print("| Workload | Measure | rlsweep | Peer | Theirs | Ratio |\n|---|---|---|---|---|---|")
+    if not words or any(word.lower() in "liftsim" for word in words):
+        speed = time_liftsim()
+        print(
+            f"| LiftSim alone | steps/s a core | {speed:,.0f} | the original, on Zen 5 | 8,700 | {speed / 8700:.2f} |"
+        )
     for row in GPU_ROWS if "gpu" in words else ROWS:
         if words and not any(word.lower() in row.name.lower() for word in words):
             continue

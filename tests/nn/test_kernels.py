@@ -27,6 +27,7 @@ properties = settings(deadline=None, derandomize=True, max_examples=60)
 )
 @example([4, 64, 64, 2], 2, 256, "tanh")
 @example([64, 1, 128], 1, 1, "relu")
+@example([70, 300, 290, 3], 1, 67, "tanh")
 def test_dense_stack_and_its_gradients(sizes, runs, batch, activation):
     streams = Streams(range(runs), "test")
     layers = [initial_layer(streams, *pair, gain=None) for pair in itertools.pairwise(sizes)]
@@ -40,6 +41,23 @@ def test_dense_stack_and_its_gradients(sizes, runs, batch, activation):
             assert torch.equal(stack(x.detach()), out)
         results.append((out, *torch.autograd.grad((out * direction).sum(), (x, stack.weights))))
     torch.testing.assert_close(*results, rtol=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+@pytest.mark.parametrize(("sizes", "batch"), [([23, 256, 256, 1], 256), ([286, 512, 130, 77], 102)])
+def test_threads_change_no_bit_and_leave_torchs_alone(sizes, batch, bf16):
+    streams = Streams([0, 1], "test")
+    layers = [initial_layer(streams, *pair, gain=None) for pair in itertools.pairwise(sizes)]
+    x = torch.from_numpy(streams.normal(batch, sizes[0])).requires_grad_()
+    results = []
+    for backend in Backend(bf16=bf16), Backend(bf16=bf16, threads=3):
+        stack, ones = Dense(layers, "relu", backend), torch.ones(2, 1)
+        (by_x,) = torch.autograd.grad(stack(x).square().sum(), x)
+        Optimiser(stack, "adam", 1e-8, ones / 1000, ones, backend).minimise(stack(x).square().sum(2))
+        results.append((by_x, stack.weights, stack(x)))
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+    assert backend.on_threads.cache_info().currsize == 3
+    assert torch.get_num_threads() == 1
 
 
 def test_tanh_is_exact_to_float32_and_passes_nan_on():

@@ -22,20 +22,19 @@ def test_the_printed_link_leads_to_charts_groups_and_the_report(tmp_path):
             expect.set_options(timeout=60_000)
 
             page.goto(link)
-            expect(page.get_by_text("cartpole ppo learning_rate=0.001 seed=1")).to_be_visible()
+            expect(page.get_by_text("learning_rate=0.001 seed=1 cartpole ppo")).to_be_visible()
             page.screenshot(path=tmp_path / "runs.png")
 
-            page.get_by_test_id("experiment-runs-mode-switch-chart").click()
+            page.locator("label:has(input[value=CHART])").click()
             page.get_by_placeholder("Search metric charts").fill("train/episode_return")
-            lines = page.locator(".scatterlayer .trace .js-line")
-            expect(lines).to_have_count(4)
+            lines = page.locator(".scatterlayer").first.locator(".js-line")
+            expect(lines.nth(3)).to_be_attached()
             page.screenshot(path=tmp_path / "charts.png")
 
             page.get_by_role("button", name="Group by").click()
             page.get_by_role("menuitemcheckbox", name="configuration", exact=True).click()
             page.keyboard.press("Escape")
-            expect(page.get_by_text("ppo learning_rate=0.0001").first).to_be_visible()
-            expect(page.get_by_text("Group: configuration").first).to_be_visible()
+            expect(page.get_by_text("configuration: ppo learning_rate=0.0001").first).to_be_visible()
             page.screenshot(path=tmp_path / "groups.png")
 
             page.get_by_role("link", name="report ").click()

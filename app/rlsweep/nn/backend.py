@@ -1,5 +1,6 @@
 """Where and how a group's tensors are computed."""
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -7,9 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlsweep import jit
 from rlsweep.nn.cuda_graph import Graphed
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+_MOST_KERNEL_THREADS = 4
 
 
 class Backend:
@@ -24,11 +28,19 @@ class Backend:
         self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
         self.threads = threads
+        self.on_threads = functools.cache(self._on_threads)
+        self.kernel_threads = min(threads, _MOST_KERNEL_THREADS) if self.kernels else 1
 
     def take_bf16(self) -> bool:
         """For a layer that would gain from bfloat16: whether it may use it. `precision` then says so."""
         self.precision = "bf16" if self.bf16 else "fp32"
         return self.bf16
+
+    def _on_threads(self, kernel: Function) -> Function:
+        torchs = torch.get_num_threads()
+        shared = jit.on_threads(kernel, self.kernel_threads)
+        torch.set_num_threads(torchs)  # the two share OpenMP, whose default numba changes as it starts
+        return shared
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On a CPU this shares the array's memory."""

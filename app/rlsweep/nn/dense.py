@@ -1,5 +1,6 @@
 """Dense layers with a run axis."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from rlsweep.nn.kernels import dense, products
 
 ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "selu": torch.selu}
 _KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
+_PRODUCTS_FOR_A_THREAD = 2**20  # with fewer, handing over takes as long as the work
 _LARGEST_KERNEL_LAYER = 2**20 + 2**11  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
 
 
@@ -28,6 +30,8 @@ class Dense(torch.nn.Module):
         wide = [min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes]
         self._in_bf16 = [is_wide and not backend.on_cpu and backend.take_bf16() for is_wide in wide]
         self._kernel_arguments: Any = ()
+        self._backend, rows = backend, max(16, _PRODUCTS_FOR_A_THREAD / self.weights.shape[1])
+        self._rows_for_a_thread = rows if backend.kernel_threads > 1 and any(wide) else math.inf
         small = all(rows * columns <= _LARGEST_KERNEL_LAYER for rows, columns in self._shapes)
         if backend.kernels and small and activation in _KERNEL_ACTIVATIONS:
             sizes = np.array([self._shapes[0][0] - 1, *(columns for _, columns in self._shapes)])
@@ -54,10 +58,17 @@ class Dense(torch.nn.Module):
             )
         return x
 
+    def _shared(self, kernel: Any, batch: int) -> tuple[Any, int]:
+        """The form of a kernel that suits this batch, and the number of its parts."""
+        if batch < 2 * self._rows_for_a_thread:
+            return kernel, 1
+        return self._backend.on_threads(kernel), min(self._backend.kernel_threads, int(batch / self._rows_for_a_thread))
+
     def _kernel_forward(self, x: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
         weights, sizes, activation, bf16 = self._kernel_arguments
         out = np.empty((*x.shape[:2], self.outputs), np.float32)
-        hidden = dense.forward(x, weights, sizes, activation, bf16, keep_hidden, out)
+        forward, parts = self._shared(dense.forward, x.shape[1])
+        hidden = forward(x, weights, sizes, activation, bf16, keep_hidden, out, parts)
         return torch.from_numpy(out), hidden
 
 
@@ -72,11 +83,10 @@ class _DenseKernel(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         weights, sizes, activation, bf16 = context.stack._kernel_arguments
         x, (wants_x, wants_weights, _) = context.x, context.needs_input_grad
-        by_x = np.empty_like(x if wants_x else x[:0])
-        by_weights = np.empty_like(weights if wants_weights else weights[:0])
-        dense.backward(
-            x, weights, sizes, activation, bf16, context.hidden, gradient.contiguous().numpy(), by_weights, by_x
-        )
+        by_x = np.empty_like(x if wants_x else x[:, :0])
+        by_weights = np.empty_like(weights if wants_weights else weights[:, :0])
+        (backward, parts), by_out = context.stack._shared(dense.backward, x.shape[1]), gradient.contiguous().numpy()
+        backward(x, weights, sizes, activation, bf16, context.hidden, by_out, by_weights, by_x, parts)
         return (
             torch.from_numpy(by_x) if wants_x else None,
             torch.from_numpy(by_weights) if wants_weights else None,

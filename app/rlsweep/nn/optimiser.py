@@ -1,6 +1,5 @@
 """Adam and three kinds of RMSprop, with a learning rate and a gradient limit for each run."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from rlsweep.nn.kernels import optimiser as kernels
 from rlsweep.nn.settings import OptimiserName
 from rlsweep.state import State
 
-_WORTH_SHARING, _MOST_THREADS = 2**19, 4  # weights that one thread would take longer over than it takes to wake another
+_WORTH_SHARING = 2**16  # weights that one thread would take longer over than it takes to wake another
 
 
 class Rule(NamedTuple):
@@ -56,8 +55,7 @@ class Optimiser:
         self._means = [torch.zeros_like(weights) for weights in self._weights]
         self._squares = [torch.full_like(weights, self._rule.initial_square) for weights in self._weights]
         self._updates = torch.zeros_like(learning_rate, dtype=torch.float64)
-        self._kernels, self._threads = backend.kernels, min(backend.threads, _MOST_THREADS)
-        self._helpers = ThreadPoolExecutor(self._threads - 1) if self._kernels and self._threads > 1 else None
+        self._kernels, self._backend = backend.kernels, backend
         self._view_as_arrays()
 
     def _view_as_arrays(self) -> None:
@@ -109,19 +107,9 @@ class Optimiser:
         squared_norm = np.zeros(len(updates), np.float32)
         for gradient in flat:
             kernels.add_squares(gradient, squared_norm)
-
-        def step(arrays: tuple[np.ndarray, ...]) -> None:
-            weights, gradient, means, squares = arrays
-            kernels.step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule)
-
         for gradient, (weights, means, squares) in zip(flat, self._arrays, strict=True):
-            arrays = weights, gradient, means, squares
-            if self._helpers and len(weights) == 1 and weights.size >= _WORTH_SHARING:
-                own, *others = zip(*(np.array_split(array, self._threads, axis=1) for array in arrays), strict=True)
-                shares = self._helpers.map(step, others)
-                step(own)
-                list(shares)  # waits for them
-            else:
-                step(arrays)
+            parts = self._backend.kernel_threads if weights.shape[1] >= _WORTH_SHARING else 1
+            step = self._backend.on_threads(kernels.step) if parts > 1 else kernels.step
+            step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule, parts)
         torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
         return torch.from_numpy(np.sqrt(squared_norm))

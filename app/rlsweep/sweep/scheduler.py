@@ -71,8 +71,6 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
     jobs, folders, _ = zip(*group, strict=True)
-    # Threads do not help small dense networks, and would make their sums depend on the size of the group.
-    threads = threads if jobs[0].trains_alone or jobs[0].spreads_over_cores else 1
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
     names = [folder.record().name.split(" ") for folder in folders]
     label = " ".join(word for word in names[0] if all(word in name for name in names))

@@ -1,5 +1,6 @@
 """Copies a sweep's folder into MLflow. What has been copied is read back from MLflow, so any step can be repeated."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -92,14 +93,18 @@ class Mirror:
         self._copies[folder] = _Copy(run.info.run_id)
         return self._copies[folder]
 
+    @functools.cached_property
+    def _shared_words(self) -> set[str]:
+        """These go last in a run's name, as the UI shows only its start."""
+        return set.intersection(*(set(run.record().name.split(" ")) for run in self._sweep.runs()))
+
     def _update_run(self, run: RunFolder, record: RunRecord) -> None:
         config = run.config()
         experiment = self._experiment(config["name"])
         tags = {"kind": "job", "algorithm": record.algorithm, "environment": record.environment}
         tags |= {"configuration": record.configuration[:8000], **({"stage": record.stage} if record.stage else {})}
-        copy = self._copies.get(run.path.name) or self._create(
-            experiment, run.path.name, record.name, record.started, tags
-        )
+        name = " ".join(sorted(record.name.split(" "), key=self._shared_words.__contains__))
+        copy = self._copies.get(run.path.name) or self._create(experiment, run.path.name, name, record.started, tags)
         if not copy.deleted and (copy.ended is None or copy.ended != _milliseconds(record.ended)):
             if copy.ended:
                 self._client.update_run(copy.run_id, "RUNNING")

@@ -6,6 +6,7 @@ import sys
 import time
 
 import torch
+from gymnasium.spaces import Dict
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
@@ -30,6 +31,8 @@ class Stopwatch(BaseCallback):
 
 
 def make_env(environment, copies, seed):
+    if "id" in environment:
+        return make_vec_env(environment["id"], copies, seed)
     if "game" not in environment:
         return make_vec_env(
             {"cartpole": "CartPole-v1", "half_cheetah": "HalfCheetah-v5"}[environment["name"]], copies, seed
@@ -86,9 +89,13 @@ def main(library, config, seeds, cores, window):
     if settings["optimiser"] == "rmsprop_tf":
         policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
     env = make_env(config["environment"], settings["num_envs"], seeds[0])
+    kind = "CnnPolicy" if pixels else "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
+    if config["network"]["kind"] == "lstm":
+        library, name, kind = "sb3_contrib", "RecurrentPPO", "MlpLstmPolicy"
+        policy["lstm_hidden_size"] = config["network"]["memory"]
     algorithm = getattr(importlib.import_module(library), name)
     arguments |= {"policy_kwargs": policy, "device": config["hardware"]["device"]}
-    model = algorithm("CnnPolicy" if pixels else "MlpPolicy", env, **arguments)
+    model = algorithm(kind, env, **arguments)
     stopwatch = Stopwatch(*window)
     model.learn(config["total_steps"], stopwatch)
     print(json.dumps({"steps_per_second": stopwatch.speed}))

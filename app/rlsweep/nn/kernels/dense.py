@@ -2,34 +2,28 @@
 
 `weights` is [runs, parameters]: each layer is an [inputs + 1, outputs] matrix whose last row is the bias.
 `sizes` lists the widths from input to output. The last layer is linear.
+
+A run's work can be cut into `parts`, for `jit.on_threads`. No sum is ever cut, so their number changes no bit.
 """
 
 import numpy as np
+from numba import prange
 
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.kernels import products
-from rlsweep.nn.kernels.simd import WIDTH
+from rlsweep.nn.kernels.products import aligned, paired_columns, paired_rows, scratch, transposed
+from rlsweep.nn.kernels.simd import WIDTH, share_of
 
-_CACHE_LINE = 16  # floats
 BF16_WIDTH = 128
 """With `bf16`, layers at least this wide on both sides multiply in bfloat16. Below it, rounding costs what it saves."""
 
-
-@helper
-def _aligned(size: int) -> np.ndarray:
-    memory = np.empty(size + _CACHE_LINE, np.float32)
-    start = -(np.intp(memory.ctypes.data) // 4) % _CACHE_LINE
-    return memory[start : start + size]
+Stack = tuple[np.ndarray, np.ndarray, int, bool]
+"""One run's weights, and the sizes, the activation and `bf16`."""
 
 
 @helper
 def _matrix(memory: np.ndarray, start: int, rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns].reshape((rows, columns))
-
-
-@helper
-def _scratch(rows: int, columns: int) -> np.ndarray:
-    return _aligned(rows * columns).reshape((rows, columns))
 
 
 @helper
@@ -43,64 +37,94 @@ def _is_paired(bf16: bool, batch: int, inputs: int, outputs: int) -> bool:
 
 
 @kernel
-def _paired_rows(x: np.ndarray) -> np.ndarray:
-    """A last odd row, such as a layer's bias, is left out."""
-    out = _scratch(len(x) // 2, x.shape[1])
-    products.pair_rows(x, out)
-    return out
-
-
-@kernel
-def _paired_columns(x: np.ndarray) -> np.ndarray:
-    out = _scratch(len(x), x.shape[1] // 2)
-    products.pair_columns(x, out)
-    return out
-
-
-@kernel
-def _transposed(x: np.ndarray) -> np.ndarray:
-    out = _scratch(x.shape[1], len(x))
-    products.transpose(x, out)
-    return out
+def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarray, part: int, parts: int) -> None:
+    (weights, sizes, activation, bf16), batch = stack, len(x)
+    first, end = batch * part // parts, batch * (part + 1) // parts
+    features, weights_at, hidden_at = x[first:end], 0, 0
+    for index in range(len(sizes) - 1):
+        inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
+        layer = _matrix(weights, weights_at, inputs + 1, outputs)
+        result = (out if last else _matrix(hidden, hidden_at, batch, outputs))[first:end]
+        if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
+            products.narrow_affine(features, transposed(layer), result)
+        else:
+            paired = _is_paired(bf16, batch, inputs, outputs)
+            a, b = (paired_columns(features), paired_rows(layer)) if paired else (features, layer)
+            products.affine(a, b, paired, layer, products.LINEAR if last else activation, result)
+        features = result
+        weights_at += layer.size
+        hidden_at += batch * outputs
 
 
 @kernel
 def forward(
-    x: np.ndarray, weights: np.ndarray, sizes: np.ndarray, activation: int, bf16: bool, keep: bool, out: np.ndarray
+    x: np.ndarray,
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    activation: int,
+    bf16: bool,
+    keep: bool,
+    out: np.ndarray,
+    parts: int,
 ) -> np.ndarray:
     """Fill out [runs, batch, outputs] from x [runs, batch, inputs]. With `keep`, returns what `backward` needs."""
     runs, batch, _ = x.shape
-    hidden, hidden_at = _aligned((runs if keep else 1) * batch * sizes[1:-1].sum()), 0
+    hidden = scratch(runs if keep else 1, batch * sizes[1:-1].sum())
     for run in range(runs):
-        features, weights_at = x[run], 0
-        hidden_at = hidden_at if keep else 0
-        for index in range(len(sizes) - 1):
-            inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
-            layer = _matrix(weights[run], weights_at, inputs + 1, outputs)
-            result = out[run] if last else _matrix(hidden, hidden_at, batch, outputs)
-            if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
-                products.narrow_affine(features, _transposed(layer), result)
-            else:
-                paired = _is_paired(bf16, batch, inputs, outputs)
-                a, b = (_paired_columns(features), _paired_rows(layer)) if paired else (features, layer)
-                products.affine(a, b, paired, layer, products.LINEAR if last else activation, result)
-            features = result
-            weights_at += layer.size
-            hidden_at += 0 if last else result.size
+        for part in prange(parts):
+            stack = weights[run], sizes, activation, bf16
+            _forward_rows(x[run], stack, hidden[run if keep else 0], out[run], np.int64(part), parts)
     return hidden
 
 
-@helper
-def _layer_gradient(features: np.ndarray, gradient: np.ndarray, paired: bool, out: np.ndarray) -> None:
-    inputs, outputs = features.shape[1], gradient.shape[1]
-    if _is_narrow(inputs, outputs):
-        flipped = _scratch(outputs, inputs)
-        products.batch_outer(gradient, features, paired, flipped)
-        products.transpose(flipped, out[:inputs])
-    else:
-        a, b = (_paired_rows(features), _paired_rows(gradient)) if paired else (features, gradient)
-        products.batch_outer(a, b, paired, out)
-    products.sum_rows(gradient, out, inputs)
+@kernel
+def _backpropagate_rows(
+    stack: Stack, hidden: np.ndarray, by_out: np.ndarray, by_hidden: np.ndarray, by_x: np.ndarray, part: int, parts: int
+) -> None:
+    """Fill by_hidden, with the gradients before each activation, and by_x unless it is empty."""
+    (weights, sizes, activation, bf16), batch = stack, len(by_out)
+    first, end = batch * part // parts, batch * (part + 1) // parts
+    gradient, weights_at, hidden_at = by_out[first:end], len(weights), len(hidden)
+    for index in range(len(sizes) - 2, -1 if by_x.size else 0, -1):
+        inputs, outputs = sizes[index], sizes[index + 1]
+        weights_at -= (inputs + 1) * outputs
+        hidden_at -= batch * inputs
+        layer, paired = _matrix(weights, weights_at, inputs, outputs), _is_paired(bf16, batch, inputs, outputs)
+        a, b = (paired_columns(gradient), paired_columns(layer)) if paired else (gradient, layer)
+        gradient = (_matrix(by_hidden, hidden_at, batch, inputs) if index else by_x)[first:end]
+        features = _matrix(hidden, hidden_at, batch, inputs)[first:end] if index else gradient
+        products.backpropagate(a, transposed(b), paired, features, activation if index else products.LINEAR, gradient)
+
+
+@kernel
+def _weight_gradient_columns(
+    x: np.ndarray,
+    stack: Stack,
+    hidden: np.ndarray,
+    by_out: np.ndarray,
+    by_hidden: np.ndarray,
+    by_weights: np.ndarray,
+    part: int,
+    parts: int,
+) -> None:
+    (_, sizes, _, bf16), batch = stack, len(x)
+    features, weights_at, hidden_at = x, 0, 0
+    for index in range(len(sizes) - 1):
+        inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
+        gradient = by_out if last else _matrix(by_hidden, hidden_at, batch, outputs)
+        out, paired = _matrix(by_weights, weights_at, inputs + 1, outputs), _is_paired(bf16, batch, inputs, outputs)
+        first, end = share_of(outputs, part, parts)
+        if first < end and _is_narrow(inputs, outputs):
+            flipped = scratch(outputs, inputs)
+            products.batch_outer(gradient, features, paired, 0, inputs, flipped)
+            products.transpose(flipped, out[:inputs])
+        elif first < end:
+            a, b = (paired_rows(features), paired_rows(gradient)) if paired else (features, gradient)
+            products.batch_outer(a, b, paired, first, end, out)
+        products.sum_rows(gradient, out, inputs, first, end)
+        features = features if last else _matrix(hidden, hidden_at, batch, outputs)
+        weights_at += out.size
+        hidden_at += batch * outputs
 
 
 @kernel
@@ -111,28 +135,20 @@ def backward(
     activation: int,
     bf16: bool,
     hidden: np.ndarray,
-    out_gradient: np.ndarray,
-    weights_gradient: np.ndarray,
-    x_gradient: np.ndarray,
+    by_out: np.ndarray,
+    by_weights: np.ndarray,
+    by_x: np.ndarray,
+    parts: int,
 ) -> None:
-    """Fill weights_gradient and x_gradient, unless they are empty."""
-    runs, batch, _ = x.shape
-    hidden_at = len(hidden)
-    for run in range(runs - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
-        gradient, weights_at = out_gradient[run], weights.shape[1]
-        for index in range(len(sizes) - 2, -1, -1):
-            inputs, outputs = sizes[index], sizes[index + 1]
-            paired = _is_paired(bf16, batch, inputs, outputs)
-            weights_at -= (inputs + 1) * outputs
-            hidden_at -= batch * inputs if index else 0
-            features = _matrix(hidden, hidden_at, batch, inputs) if index else x[run]
-            if weights_gradient.size:
-                out = _matrix(weights_gradient[run], weights_at, inputs + 1, outputs)
-                _layer_gradient(features, gradient, paired, out)
-            if index or x_gradient.size:
-                layer = _matrix(weights[run], weights_at, inputs, outputs)
-                a, b = (_paired_columns(gradient), _paired_columns(layer)) if paired else (gradient, layer)
-                gradient = _scratch(batch, inputs) if index else x_gradient[run]
-                products.backpropagate(
-                    a, _transposed(b), paired, features, activation if index else products.LINEAR, gradient
+    """Fill the gradients by_weights and by_x, unless a run's part of one is empty."""
+    by_hidden = aligned(hidden.shape[1])
+    for run in range(len(x) - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
+        for part in prange(parts):
+            stack = weights[run], sizes, activation, bf16
+            _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden, by_x[run], np.int64(part), parts)
+        if by_weights.size:
+            for part in prange(parts):
+                stack = weights[run], sizes, activation, bf16
+                _weight_gradient_columns(
+                    x[run], stack, hidden[run], by_out[run], by_hidden, by_weights[run], np.int64(part), parts
                 )

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numba import prange
 
 from rlsweep.jit import kernel
-from rlsweep.nn.kernels.simd import WIDTH, full, load, multiply_add, sqrt, store, total
+from rlsweep.nn.kernels.simd import WIDTH, full, load, multiply_add, share_of, sqrt, store, total
 
 
 @kernel
@@ -29,6 +30,7 @@ def step(
     learning_rate: np.ndarray,
     updates: np.ndarray,
     rule: np.ndarray,
+    parts: int,
 ) -> None:
     """See `nn.optimiser.Rule`, whose fields `rule` holds."""
     mean_decay, square_decay, inner, outer, adam, centred = rule[0], rule[1], rule[2], rule[3], rule[4], rule[5]
@@ -36,14 +38,18 @@ def step(
         shrink = min(1.0, max_norm[run, 0] / (math.sqrt(squared_norm[run]) + 1e-6))
         rate = learning_rate[run, 0] / (1 - mean_decay ** updates[run, 0] if adam else 1)
         unbias = 1 / (1 - square_decay ** updates[run, 0]) if adam else 1
-        for column in range(0, weights.shape[1], WIDTH):
-            direction = load(gradient, run, column) * shrink
-            square = multiply_add(load(squares, run, column), square_decay, direction * direction * (1 - square_decay))
-            store(squares, run, column, square)
-            if adam or centred:
-                mean = multiply_add(load(means, run, column), mean_decay, direction * (1 - mean_decay))
-                store(means, run, column, mean)
-                direction = mean if adam else direction
-                square = square - mean * mean if centred else square
-            change = direction * rate / (sqrt(multiply_add(square, unbias, inner)) + outer)
-            store(weights, run, column, load(weights, run, column) - change)
+        for part in prange(parts):
+            first, end = share_of(weights.shape[1], np.int64(part), parts)
+            for column in range(first, end, WIDTH):
+                direction = load(gradient, run, column) * shrink
+                square = multiply_add(
+                    load(squares, run, column), square_decay, direction * direction * (1 - square_decay)
+                )
+                store(squares, run, column, square)
+                if adam or centred:
+                    mean = multiply_add(load(means, run, column), mean_decay, direction * (1 - mean_decay))
+                    store(means, run, column, mean)
+                    direction = mean if adam else direction
+                    square = square - mean * mean if centred else square
+                change = direction * rate / (sqrt(multiply_add(square, unbias, inner)) + outer)
+                store(weights, run, column, load(weights, run, column) - change)

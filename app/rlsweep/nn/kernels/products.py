@@ -27,6 +27,31 @@ from rlsweep.nn.kernels.simd import (
 
 LINEAR, TANH, RELU = range(3)
 
+_CACHE_LINE = 16  # floats
+
+
+@helper
+def aligned(size: int) -> np.ndarray:
+    memory = np.empty(size + _CACHE_LINE, np.float32)
+    start = -(np.intp(memory.ctypes.data) // 4) % _CACHE_LINE
+    return memory[start : start + size]
+
+
+@helper
+def scratch(rows: int, columns: int) -> np.ndarray:
+    return aligned(rows * columns).reshape((rows, columns))
+
+
+@helper
+def _close_at_hand(b: np.ndarray, column: int, uses: int) -> tuple[np.ndarray, int]:
+    """Where to read a strip of b's columns from. The rows of a wide matrix compete for a few sets of the cache."""
+    if b.shape[1] <= 64 or uses < 32:
+        return b, column
+    packed = scratch(len(b), WIDTH)
+    for row in range(len(b)):
+        store(packed, row, 0, load(b, row, column))
+    return packed, 0
+
 
 @helper
 def _tanh(x: Strip) -> Strip:
@@ -79,19 +104,23 @@ def _tile(
 
 
 @kernel
-def pair_rows(x: np.ndarray, out: np.ndarray) -> None:
-    """Row i of out pairs rows i and i + len(out) of x."""
+def paired_rows(x: np.ndarray) -> np.ndarray:
+    """Each row of the first half with one of the second. A last odd row, such as a layer's bias, is left out."""
+    out = scratch(len(x) // 2, x.shape[1])
     for row in range(len(out)):
         for column in range(0, out.shape[1], WIDTH):
             store(out, row, column, pair(load(x, row, column), load(x, row + len(out), column)))
+    return out
 
 
 @kernel
-def pair_columns(x: np.ndarray, out: np.ndarray) -> None:
+def paired_columns(x: np.ndarray) -> np.ndarray:
     """The same with columns."""
+    out = scratch(len(x), x.shape[1] // 2)
     for row in range(len(out)):
         for column in range(0, out.shape[1], WIDTH):
             store(out, row, column, pair(load(x, row, column), load(x, row, column + out.shape[1])))
+    return out
 
 
 @kernel
@@ -100,10 +129,10 @@ def affine(
 ) -> None:
     """out = activation(x @ weights + layer[-1])."""
     for column in range(0, out.shape[1], WIDTH):
-        bias = load(layer, len(layer) - 1, column)
+        bias, (b, first) = load(layer, len(layer) - 1, column), _close_at_hand(weights, column, len(out))
         for row in range(0, len(out), 4):
             rows = _four_rows(row, len(out))
-            sums = _tile(x, weights, paired, rows, column, bias)
+            sums = _tile(x, b, paired, rows, first, bias)
             store(out, rows[0], column, _activate(sums[0], activation))
             store(out, rows[1], column, _activate(sums[1], activation))
             store(out, rows[2], column, _activate(sums[2], activation))
@@ -128,9 +157,10 @@ def backpropagate(
 ) -> None:
     """out = (gradient @ weights) * activation's slope, where x is what the activation returned."""
     for column in range(0, out.shape[1], WIDTH):
+        b, first = _close_at_hand(weights, column, len(out))
         for row in range(0, len(out), 4):
             rows = _four_rows(row, len(out))
-            sums = _tile(gradient, weights, paired, rows, column, full(0))
+            sums = _tile(gradient, b, paired, rows, first, full(0))
             store(out, rows[0], column, _through_activation(sums[0], load(x, rows[0], column), activation))
             store(out, rows[1], column, _through_activation(sums[1], load(x, rows[1], column), activation))
             store(out, rows[2], column, _through_activation(sums[2], load(x, rows[2], column), activation))
@@ -138,13 +168,21 @@ def backpropagate(
 
 
 @kernel
-def batch_outer(a: np.ndarray, b: np.ndarray, paired: bool, out: np.ndarray) -> None:
-    """out[: a's columns] = a.T @ b."""
-    transposed = a.T
-    for column in range(0, b.shape[1], WIDTH):
-        for row in range(0, len(transposed), 4):
-            rows = _four_rows(row, len(transposed))
-            sums = _tile(transposed, b, paired, rows, column, full(0))
+def batch_outer(a: np.ndarray, b: np.ndarray, paired: bool, start: int, end: int, out: np.ndarray) -> None:
+    """out[: a's columns] = a.T @ b, in the columns from start to end, which are at the edges of strips."""
+    if a.shape[1] > 64 and end - start > 4 * WIDTH:  # as in `_close_at_hand`
+        _product(transposed(a), b, paired, start, end, out)
+    else:
+        _product(a.T, b, paired, start, end, out)
+
+
+@helper
+def _product(a: np.ndarray, b: np.ndarray, paired: bool, start: int, end: int, out: np.ndarray) -> None:
+    for column in range(start, end, WIDTH):
+        near, first = _close_at_hand(b, column, len(a))
+        for row in range(0, len(a), 4):
+            rows = _four_rows(row, len(a))
+            sums = _tile(a, near, paired, rows, first, full(0))
             store(out, rows[0], column, sums[0])
             store(out, rows[1], column, sums[1])
             store(out, rows[2], column, sums[2])
@@ -152,8 +190,8 @@ def batch_outer(a: np.ndarray, b: np.ndarray, paired: bool, out: np.ndarray) -> 
 
 
 @kernel
-def sum_rows(x: np.ndarray, out: np.ndarray, out_row: int) -> None:
-    for column in range(0, x.shape[1], WIDTH):
+def sum_rows(x: np.ndarray, out: np.ndarray, out_row: int, start: int, end: int) -> None:
+    for column in range(start, end, WIDTH):
         sums = full(0)
         for row in range(len(x)):
             sums = sums + load(x, row, column)
@@ -173,3 +211,10 @@ def transpose(x: np.ndarray, out: np.ndarray) -> None:
     for column in range(columns):
         for row in range(whole_rows if column < whole_columns else 0, rows):
             out[column, np.uintp(row)] = at(x, row, column)
+
+
+@helper
+def transposed(x: np.ndarray) -> np.ndarray:
+    out = scratch(x.shape[1], len(x))
+    transpose(x, out)
+    return out

@@ -13,6 +13,8 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from rlsweep.jit import helper
+
 _FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
 
 # A product keeps four strips of sums in registers, so a strip takes at most a sixth of them.
@@ -26,6 +28,13 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _MASK = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
 _ZEROS = ir.Constant(_FLOATS, None)
+
+
+@helper
+def share_of(size: int, part: int, parts: int) -> tuple[int, int]:
+    """Where one of several parts of a row starts and ends, at the edges of strips."""
+    strips = -(-size // WIDTH)
+    return strips * part // parts * WIDTH, strips * (part + 1) // parts * WIDTH
 
 
 class _StripType(types.Type):

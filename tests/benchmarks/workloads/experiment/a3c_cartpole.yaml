@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /algorithm: a3c
+  - override /environment: cartpole
+  - override /preset: none
+
+total_steps: 5_000_000
