@@ -3,7 +3,7 @@ EXTRAS ?= dev
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: help install sweep train ui test test-system lint bench clean
+.PHONY: help install sweep train ui test test-slow test-system lint bench clean
 
 help:  ## list these targets; ARGS="..." passes arguments on
 	@grep -E '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -28,7 +28,10 @@ ui: install  ## serve the MLflow UI on the runs so far
 test: install  ## run the quick tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-system: install  ## run the tests that are slow, or need root, Slurm or Chromium
+test-slow: install  ## run the tests that stop, kill and continue whole commands
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'slow and not system' $(ARGS)
+
+test-system: install  ## run the tests that need root, Slurm or Chromium
 	$(BIN)/pytest -m system $(ARGS)
 
 lint: install  ## check style, types and import rules

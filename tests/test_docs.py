@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 import commands
 from commands import last_sweep, summary
 
@@ -23,6 +25,7 @@ def follow(page, folder, *overrides):
     return summaries
 
 
+@pytest.mark.slow
 def test_an_environment_a_network_and_a_trainer_of_ones_own_all_learn(tmp_path):
     maze, network, trainer = follow("extending.md", tmp_path)
     assert maze["eval_return"].tolist() == [-7]

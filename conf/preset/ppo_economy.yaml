@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 20_000_000
+total_steps: 8_000_000
 algorithm:
   num_envs: 16
   rollout_steps: 720

@@ -44,6 +44,7 @@ def test_evaluation_scores_anew_and_its_video_reaches_mlflow(folder):
     assert f"evaluations/{video.name}" in [file.path for file in client.list_artifacts(own.info.run_id, "evaluations")]
 
 
+@pytest.mark.slow
 def test_a_run_exported_by_its_mlflow_id_acts_without_rlsweep(folder):
     run = last_sweep(folder).runs()[0]
     run_id = mlflow_runs(folder)[1][run.record().name].info.run_id

@@ -89,6 +89,7 @@ needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="n
 
 
 @needs_two_cores
+@pytest.mark.slow
 def test_the_result_does_not_depend_on_the_number_of_workers(tmp_path):
     runs = []
     for cores in 1, 2:

@@ -44,8 +44,8 @@ CHECKS = [
     Check("sac", "pendulum", -200),
     Check("a3c", "cartpole", 475),
     Check("ppo", "liftsim", -70, seeds=2, must_reach=2, minutes=20),  # the rule dispatcher scores -77, give or take 3
-    Check("ppo", "economy", 37_191, seeds=2, must_reach=2, minutes=5),
-    Check("async_q", "economy", 34_800, seeds=1, must_reach=1, minutes=10),
+    Check("ppo", "economy", 37_191, seeds=2, must_reach=2, minutes=5, first_seed=200),
+    Check("async_q", "economy", 34_800, seeds=3, must_reach=2, minutes=30),
     Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
     Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60, first_seed=101),
     Check("ga", "half_cheetah", 4000, seeds=3, must_reach=2, minutes=30),

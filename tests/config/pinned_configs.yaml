@@ -37,6 +37,50 @@ a2c_pong:
     orthogonal: true
     shared: false
   total_steps: 10000000
+a2c_slow:
+  algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
+    learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
+    normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5}
+  environment:
+    _target_: rlsweep.envs.Gymnasium
+    id: toy_envs:Busy-v0
+    kwargs: {}
+    name: toy_envs:Busy-v0
+    wrappers: []
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: true
+    shared: false
+  total_steps: 1000000
+a3c_cartpole:
+  algorithm: {_target_: rlsweep.algorithms.a3c.A3C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
+    learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
+    normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5,
+    workers: 2}
+  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
+  evaluation: {episodes: 20, max_episode_steps: 10000, sample_actions: false, times: 5}
+  network:
+    activation: tanh
+    cnn_features: 512
+    filters: [32, 64, 64]
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: tanh
+    memory: 64
+    module: null
+    orthogonal: true
+    shared: false
+  total_steps: 5000000
 atari_a2c:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -105,7 +106,7 @@ def test_a_preset_applies_to_its_own_pair_and_yields_to_the_command_line():
 
 @pytest.mark.parametrize("preset", sorted(path.stem for path in CONF.glob("preset/*_*.yaml")))
 def test_every_preset_is_valid_and_survives_storage(preset):
-    algorithm, environment = preset.split("_", 1)
+    algorithm, environment = re.fullmatch("(async_q|[^_]+)_(.*)", preset).groups()
     pair = f"algorithm={algorithm}", f"environment={environment}", *["environment.game=pong"] * (environment == "atari")
     assert job(*pair) != job(*pair, "preset=none")
     assert parse_job(as_config(job(*pair))) == job(*pair)

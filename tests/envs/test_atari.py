@@ -80,6 +80,7 @@ def test_replay_rebuilds_the_emulators_stacks_across_lives_and_games():
     assert replay.state["written"].item() == len(steps) + 3 * 4  # a frame a step, and a stack for each game begun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "extra"),
     [("a2c", ["network=cnn_lstm"]), ("dqn", ["algorithm.warm_up_steps=1400", "algorithm.held_out_states=8"])],

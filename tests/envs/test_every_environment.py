@@ -8,7 +8,7 @@ from jobs import greedy_score, job, train, trainer_for
 from rlsweep.config.schema import check_pairing
 from rlsweep.errors import UsageError
 
-pytestmark = [pytest.mark.system, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 SHIPPED = [name for name, spec in gymnasium.registry.items() if str(spec.entry_point).startswith("gymnasium.")]
 CURRENT = [name for name in SHIPPED if not name.startswith(("phys2d/", "tabular/"))]  # those need JAX

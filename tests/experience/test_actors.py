@@ -79,7 +79,7 @@ def test_an_environments_error_names_the_actor():
     assert str(outcome.faults[1]) == "actor 1: RuntimeError: the motor burned out"
 
 
-@pytest.mark.system
+@pytest.mark.slow
 def test_the_same_command_continues_after_an_actors_death(tmp_path):
     arguments = "algorithm=a2c", "total_steps=4e4", "checkpoint_seconds=0.1"
     process = commands.start(tmp_path, *arguments, "hardware=distributed")

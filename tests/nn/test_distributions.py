@@ -18,13 +18,13 @@ def draw(action_space, output, count):
 
 
 def test_gaussian_is_torchs_normal_and_is_clipped_only_for_the_environment():
-    distribution, action, scores = draw(spaces.Box(0, 5, (2,)), [0.0, 3.0], 5000)
+    _, action, scores = draw(spaces.Box(0, 5, (2,)), [0.0, 3.0], 5000)
     reference = torch.distributions.Normal(torch.tensor([0.0, 3.0]).expand_as(action), np.exp(-0.5))
     torch.testing.assert_close(scores, (reference.log_prob(action).sum(2), reference.entropy().sum(2)))
     np.testing.assert_allclose(action[0].mean(0), [0, 3], atol=0.03)
     np.testing.assert_allclose(action[0].std(0), np.exp(-0.5), atol=0.03)
-    assert distribution.make_valid(np.float32([-1, 7])).tolist() == [0, 5]
-    assert distribution.make_valid(np.float32([np.nan, 1])).tolist() == [0, 1]
+    bounded = Spaces(spaces.Discrete(2), spaces.Box(0, 5, (2,))).within_bounds(np.float32([[-1, 7], [np.nan, 1]]))
+    assert bounded.tolist() == [[0, 5], [0, 1]]
 
 
 def test_several_choices_are_independent():

@@ -12,6 +12,7 @@ from rlsweep.nn import Backend, Optimiser
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.distributions import Categorical
 from rlsweep.nn.initial_weights import initial_layer
+from rlsweep.nn.kernels import dense, optimiser
 from rlsweep.streams import Streams
 
 BACKENDS = Backend(tuned=True), Backend(tuned=False)
@@ -56,7 +57,7 @@ def test_threads_change_no_bit_and_leave_torchs_alone(sizes, batch, bf16):
         Optimiser(stack, "adam", 1e-8, ones / 1000, ones, backend).minimise(stack(x).square().sum(2))
         results.append((by_x, stack.weights, stack(x)))
     torch.testing.assert_close(*results, rtol=0, atol=0)
-    assert backend.on_threads.cache_info().currsize == 3
+    assert all(backend.on_threads(kernel).signatures for kernel in (dense.forward, dense.backward, optimiser.step))
     assert torch.get_num_threads() == 1
 
 

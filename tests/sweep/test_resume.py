@@ -44,7 +44,8 @@ def assert_same_runs(first, second):
             assert_identical(*(checkpoints.load(run.checkpoint_path(name))["state"] for run in (one, other)))
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(24, marks=pytest.mark.system)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kills", [6, pytest.param(24, marks=pytest.mark.system)])
 def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(kills, tmp_path):
     chance = random.Random(0)
     arguments = "-m", "algorithm=dqn,ppo", "seed=0,1", f"total_steps={8000 * kills}", "checkpoint_seconds=0.1"
@@ -78,6 +79,7 @@ def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(ki
     assert_same_runs(killed, last_sweep(tmp_path))
 
 
+@pytest.mark.slow
 def test_changed_code_or_config_starts_a_new_sweep_and_says_why(tmp_path):
     (tmp_path / "maze.py").write_text(MAZE)
     (tmp_path / "walls.py").write_text("LIMIT = 20")
@@ -92,6 +94,7 @@ def test_changed_code_or_config_starts_a_new_sweep_and_says_why(tmp_path):
     assert len(sweeps_in(tmp_path / "runs")) == 3
 
 
+@pytest.mark.slow
 def test_two_identical_commands_at_once_keep_apart(tmp_path):
     arguments = "algorithm=a2c", "total_steps=1e9"
     first = commands.start(tmp_path, *arguments)
@@ -104,6 +107,7 @@ def test_two_identical_commands_at_once_keep_apart(tmp_path):
     assert "leaves it alone" in commands.finish(second, status=130)
 
 
+@pytest.mark.slow
 def test_resume_extends_a_moved_sweep_in_the_same_mlflow_runs(tmp_path):
     arguments = (
         "algorithm=dqn",
@@ -160,6 +164,7 @@ def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
     assert "exited early" in commands.finish(process, status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode, reason="needs namespaces"
 )

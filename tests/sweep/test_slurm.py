@@ -33,6 +33,7 @@ def assert_same_as_here(sweep, folder, steps):
     assert [results(run) for run in sweep.runs()] == [results(run) for run in last_sweep(folder).runs()]
 
 
+@pytest.mark.slow
 def test_tasks_outlive_their_command_which_picks_them_up(tmp_path):
     hardware = "hardware=slurm", "hardware.executor=local", "hardware.tasks=2"
     sweep = kill_and_pick_up(tmp_path, *SWEEP, *hardware, "total_steps=4e4")

@@ -110,7 +110,11 @@ def test_a_job_that_breaks_fails_alone_even_inside_a_group(fault, cause, tmp_pat
 
 @pytest.mark.parametrize(
     ("send", "number", "launcher"),
-    [(os.killpg, signal.SIGINT, "batched"), (os.kill, signal.SIGTERM, "batched"), (os.killpg, signal.SIGINT, "joblib")],
+    [
+        (os.killpg, signal.SIGINT, "batched"),
+        pytest.param(os.kill, signal.SIGTERM, "batched", marks=pytest.mark.slow),
+        pytest.param(os.killpg, signal.SIGINT, "joblib", marks=pytest.mark.slow),
+    ],
 )
 def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, number, launcher, tmp_path):
     arguments = [f"hydra/launcher={launcher}", *["hydra.launcher.n_jobs=2"] * (launcher == "joblib")]
@@ -126,6 +130,7 @@ def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, num
     commands.wait_until_gone(family)
 
 
+@pytest.mark.slow
 def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end(tmp_path):
     arguments = "-m", "algorithm=a2c", "seed=0,1", "total_steps=1e5", "hardware.cores=1", "checkpoint_seconds=0.05"
     process = commands.start(tmp_path, *arguments)
@@ -142,6 +147,7 @@ def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end
         assert all(map(torch.equal, agent(one)["state"].values(), agent(other)["state"].values()))
 
 
+@pytest.mark.slow
 def test_an_interrupt_in_the_final_evaluation_keeps_the_agent(tmp_path):
     endless = *toy_envs.overrides("Counter", lengths="[0]"), "evaluation.max_episode_steps=1e9"
     process = commands.start(tmp_path, *endless, *QUICK, "total_steps=32", "evaluation.times=1")
@@ -152,6 +158,7 @@ def test_an_interrupt_in_the_final_evaluation_keeps_the_agent(tmp_path):
     assert agent(run)["step"] == run.resume_step == 32
 
 
+@pytest.mark.slow
 def test_users_own_files_are_swept_and_the_command_line_beats_them(tmp_path):
     files = {
         f"environment/{name}": f"defaults: [gymnasium, _self_]\nid: toy_envs:Counter-v0\nkwargs: {{lengths: [{n}]}}"

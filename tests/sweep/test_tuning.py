@@ -38,6 +38,7 @@ def test_the_winners_file_trains_the_winner(study):
     assert results(last_sweep(folder).runs()[0]) == results(winner)
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_ends_as_it_would_have(study, tmp_path):
     process = commands.start(tmp_path, *STUDY, *SPACE)
     commands.wait_for_metrics(tmp_path, 9)

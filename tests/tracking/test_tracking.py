@@ -24,11 +24,11 @@ def free_port():
         return server.getsockname()[1]
 
 
-@pytest.mark.parametrize("count", [2, pytest.param(8, marks=pytest.mark.system)])
-def test_commands_that_start_together_on_an_empty_folder_all_get_tracked(count, tmp_path):
-    for process in [commands.start(tmp_path, f"seed={seed}", *TINY) for seed in range(count)]:
+@pytest.mark.slow
+def test_commands_that_start_together_on_an_empty_folder_all_get_tracked(tmp_path):
+    for process in [commands.start(tmp_path, f"seed={seed}", *TINY) for seed in range(8)]:
         assert "behind" not in commands.finish(process)
-    assert [run.info.status for run in mlflow_runs(tmp_path)[1].values()] == ["FINISHED"] * count
+    assert [run.info.status for run in mlflow_runs(tmp_path)[1].values()] == ["FINISHED"] * 8
 
 
 def test_a_killed_commands_runs_are_closed_by_the_next_even_after_a_move(tmp_path):
@@ -51,6 +51,7 @@ def test_a_killed_commands_runs_are_closed_by_the_next_even_after_a_move(tmp_pat
     assert not before.exists()
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_runs_on_loopback_and_an_absent_server_is_caught_up(tmp_path):
     host, guest, port = tmp_path / "host", tmp_path / "guest", free_port()
     uri = f"http://someone:hunter2@127.0.0.1:{port}"
@@ -79,7 +80,7 @@ def test_the_ui_serves_the_runs_on_loopback_and_an_absent_server_is_caught_up(tm
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
-@pytest.mark.system
+@pytest.mark.slow
 def test_training_goes_on_while_a_server_is_away_and_it_catches_up_on_its_return(tmp_path):
     host, guest, port = tmp_path / "host", tmp_path / "guest", free_port()
     host.mkdir(), guest.mkdir()
@@ -118,6 +119,7 @@ def test_training_goes_on_while_a_server_is_away_and_it_catches_up_on_its_return
     assert runs[name].info.status == "KILLED"
 
 
+@pytest.mark.slow
 def test_deleting_a_run_or_an_experiment_in_mlflow_stops_nothing(tmp_path):
     process = commands.start(tmp_path, "-m", "seed=0,1", "algorithm=a2c", "total_steps=1e9")
     commands.wait_until(lambda: len(list(tmp_path.glob("runs/artifacts/*/artifacts/config.yaml"))) == 2)

@@ -16,6 +16,14 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _MOST_KERNEL_THREADS = 4
 
 
+@functools.cache
+def _on_threads(kernel: Callable[..., object], threads: int) -> Callable[..., object]:
+    torchs = torch.get_num_threads()
+    shared = jit.on_threads(kernel, threads)
+    torch.set_num_threads(torchs)  # the two share OpenMP, whose default numba changes as it starts
+    return shared
+
+
 class Backend:
     def __init__(
         self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1, graphs: bool = False
@@ -28,7 +36,6 @@ class Backend:
         self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
         self.threads = threads
-        self.on_threads = functools.cache(self._on_threads)
         self.kernel_threads = min(threads, _MOST_KERNEL_THREADS) if self.kernels else 1
 
     def take_bf16(self) -> bool:
@@ -36,11 +43,8 @@ class Backend:
         self.precision = "bf16" if self.bf16 else "fp32"
         return self.bf16
 
-    def _on_threads(self, kernel: Function) -> Function:
-        torchs = torch.get_num_threads()
-        shared = jit.on_threads(kernel, self.kernel_threads)
-        torch.set_num_threads(torchs)  # the two share OpenMP, whose default numba changes as it starts
-        return shared
+    def on_threads(self, kernel: Function) -> Function:
+        return cast(Function, _on_threads(kernel, self.kernel_threads))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On a CPU this shares the array's memory."""
