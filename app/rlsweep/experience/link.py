@@ -1,6 +1,7 @@
 """Messages between a learner and its actors, over torch.distributed's Gloo.
 
-A message is a JSON header and the bytes of some arrays. Nothing is pickled.
+A message is a JSON header and the bytes of some arrays. Nothing is pickled. Gloo must know a transfer's size,
+so both sides expect a little more than the last message, and only one that is larger takes a second transfer.
 """
 
 import json
@@ -17,6 +18,7 @@ import torch.distributed as dist
 from rlsweep.errors import UsageError
 
 LEARNER = 0
+_SIZES, _SLACK = 16, 4096  # bytes
 
 
 class Message(NamedTuple):
@@ -31,6 +33,8 @@ class LinkError(Exception):
 class Link:
     def __init__(self, rank: int, size: int, meeting_file: str | None, interface: str | None, seconds: float) -> None:
         """Local processes meet through a file, and listen on loopback. Without one, they meet where torchrun says."""
+        self._sent: dict[int, int] = {}
+        self._received: dict[int, int] = {}
         options = dist.ProcessGroupGloo._Options()  # type: ignore[attr-defined]
         options._timeout, options._threads = timedelta(seconds=seconds), 1
         where: Any = {"interface": interface} if interface else {"hostname": "127.0.0.1"}
@@ -55,15 +59,26 @@ class Link:
         layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
         header = np.frombuffer(json.dumps([facts, layout]).encode(), np.uint8)
         parts = [_padded(array.ravel().view(np.uint8)) for array in (header, *arrays.values())]
-        payload = torch.from_numpy(np.concatenate([piece for part in parts for piece in part]))
-        for tensor in torch.tensor([len(header), len(payload)]), payload:
-            self._transfer(self._group.send, tensor, rank, seconds)
+        pieces = [piece for part in parts for piece in part]
+        size, expected = _SIZES + sum(map(len, pieces)), self._sent.get(rank, 0) + _SLACK
+        sizes, filling = (
+            np.array([len(header), size], np.int64).view(np.uint8),
+            np.zeros(max(0, expected - size), np.uint8),
+        )
+        payload, self._sent[rank] = np.concatenate([sizes, *pieces, filling]), size
+        self._transfer(self._group.send, payload[:expected], rank, seconds)
+        if size > expected:
+            self._transfer(self._group.send, payload[expected:], rank, seconds)
 
     def receive(self, rank: int, seconds: float) -> Message:
-        at, size = self._transfer(self._group.recv, torch.empty(2, dtype=torch.int64), rank, seconds).tolist()
-        payload = self._transfer(self._group.recv, torch.empty(size, dtype=torch.uint8), rank, seconds).numpy()
-        facts, layout = json.loads(payload[:at].tobytes())
-        arrays = {}
+        payload = np.empty(expected := self._received.get(rank, 0) + _SLACK, np.uint8)
+        self._transfer(self._group.recv, payload, rank, seconds)
+        header_size, self._received[rank] = payload[:_SIZES].view(np.int64).tolist()
+        if self._received[rank] > expected:
+            payload = np.pad(payload, (0, self._received[rank] - expected))
+            self._transfer(self._group.recv, payload[expected:], rank, seconds)
+        arrays, at = {}, _SIZES + header_size
+        facts, layout = json.loads(payload[_SIZES:at].tobytes())
         for name, kind, shape in layout:
             at += -at % 8
             arrays[name] = np.frombuffer(payload, kind, math.prod(shape), at).reshape(shape)  # refuses Python objects
@@ -71,15 +86,14 @@ class Link:
         return Message(facts, arrays)
 
     @staticmethod
-    def _transfer(operation: Any, tensor: torch.Tensor, rank: int, seconds: float) -> torch.Tensor:
+    def _transfer(operation: Any, data: np.ndarray, rank: int, seconds: float) -> None:
         try:
-            operation([tensor], rank, 0).wait(timedelta(seconds=seconds))
+            operation([torch.from_numpy(data)], rank, 0).wait(timedelta(seconds=seconds))
         except RuntimeError as error:
             stalled = "Timed out" in str(error)
             raise LinkError(
                 f"it did not answer within {seconds:g} s" if stalled else "its connection closed"
             ) from error
-        return tensor
 
 
 def _padded(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
