@@ -16,6 +16,7 @@ def main() -> None:
     gc.disable()  # this process mostly imports, and ends with its sweep; the tracker collects now and then
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the workers' cores
     sys.path.append(str(Path.cwd()))  # for the user's own environments
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)

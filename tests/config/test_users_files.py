@@ -11,13 +11,15 @@ def composed(folder, content, name="experiment/mine.yaml", arguments=("--cfg", "
     return commands.run(folder, "-cd", "conf", "experiment=mine", *arguments, status=status)
 
 
-def test_a_file_saved_on_windows_reads_as_a_clean_one(tmp_path):
-    assert "\nseed: 41" in "\n" + composed(tmp_path, GOOD.replace("\n", "\r\n").encode("utf-8-sig"))
+@pytest.mark.parametrize("content", [GOOD.replace("\n", "\r\n").encode("utf-8-sig"), f"---\n# Mine\n{GOOD}".encode()])
+def test_a_file_saved_on_windows_or_with_a_preamble_reads_as_a_clean_one(content, tmp_path):
+    assert "\nseed: 41" in "\n" + composed(tmp_path, content)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"", "mine.yaml is empty"),
         (GOOD.encode("latin-1"), "mine.yaml, line 2: this is not UTF-8"),
         (GOOD.replace("  ", "\t").encode(), "mine.yaml, line 5: found character"),
         (f"{GOOD}seed: 2".encode(), "mine.yaml, line 6: found duplicate key seed"),

@@ -17,7 +17,7 @@ def test_the_printed_link_leads_to_charts_groups_and_the_report(tmp_path):
         link = ui.stdout.readline().split()[-1]
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1600, "height": 1000})
+            page = browser.new_page(viewport={"width": 2000, "height": 1000})
             page.route(lambda url: not url.startswith(("http://127.0.0.1", "blob:")), lambda route: route.abort())
             expect.set_options(timeout=60_000)
 
@@ -34,7 +34,7 @@ def test_the_printed_link_leads_to_charts_groups_and_the_report(tmp_path):
             page.get_by_role("button", name="Group by").click()
             page.get_by_role("menuitemcheckbox", name="configuration", exact=True).click()
             page.keyboard.press("Escape")
-            expect(page.get_by_text("configuration: ppo learning_rate=0.0001").first).to_be_visible()
+            expect(page.get_by_text("Group: ppo learning_rate=0.0001").first).to_be_visible()
             page.screenshot(path=tmp_path / "groups.png")
 
             page.get_by_role("link", name="report ").click()

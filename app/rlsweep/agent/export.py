@@ -29,10 +29,8 @@ class _Program(torch.nn.Module):
 
     def forward(self, observation: Any, *more: Tensor) -> Any:
         """After the observation come the action mask and the memory, for an agent that has them."""
-        mask, memory = (
-            more[0] if self._spaces.mask else None,
-            more[-1][None] if len(more) > bool(self._spaces.mask) else None,
-        )
+        mask = more[0] if self._spaces.mask else None
+        memory = more[-1][None] if len(more) > bool(self._spaces.mask) else None
         inputs = self._normalise(_encode(self._spaces, observation, mask)[None])
         action, memory = self.policy.decide(inputs, memory, self._sample)
         values = action[0] + torch.tensor(self._spaces.first_choices) if self._spaces.choices else action[0]
@@ -74,9 +72,9 @@ def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values()), at
     end = at + math.prod(space.shape or ())
     member = values[:, at:end].reshape(-1, *space.shape or ()).to(torch.from_numpy(np.zeros(1, space.dtype)).dtype)
-    return member.clamp(torch.tensor(space.low), torch.tensor(space.high)) if isinstance(
-        space, spaces.Box
-    ) else member, end
+    if isinstance(space, spaces.Box):
+        member = member.clamp(torch.tensor(space.low), torch.tensor(space.high))
+    return member, end
 
 
 def export(saved: Saved, path: Path | None, sample: bool | None, log_model: bool) -> None:

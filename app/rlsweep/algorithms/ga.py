@@ -44,8 +44,7 @@ class GASettings:
 
     def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
         """Children exist only as seeds until their batch plays, but the parents are kept whole."""
-        sizes = [*spaces.observation_shape, *network.hidden, sum(spaces.choices) or spaces.action_size]
-        weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))
+        weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(network.widths(spaces)))
         return {"population": 200 * self.population, "parents": 12 * weights * self.parents}
 
 

@@ -4,6 +4,7 @@ import yaml
 
 from rlsweep.config.compose import PlannedRun
 from rlsweep.config.users_files import BUILT_IN
+from rlsweep.store.run import WHAT_IS_LEARNED
 
 _GENERAL = {"rlsweep.envs.Gymnasium": "gymnasium", "rlsweep.envs.Atari": "atari"}
 
@@ -15,5 +16,5 @@ def as_experiment(run: PlannedRun) -> str:
         environment = _GENERAL.get(config["environment"]["_target_"], environment)
     groups = {"algorithm": run.choices["algorithm"], "environment": environment, "preset": "none"}
     content = {"defaults": [{f"override /{group}": choice} for group, choice in groups.items()]}
-    content |= {key: config[key] for key in ("total_steps", "algorithm", "environment", "network", "evaluation")}
+    content |= {key: config[key] for key in WHAT_IS_LEARNED}
     return f"# @package _global_\n# {run.record.configuration!a}\n{yaml.safe_dump(content, sort_keys=False)}"

@@ -50,7 +50,9 @@ class FileConfigSource(file_config_source.FileConfigSource):
             raise ConfigLoadError(f"Config not found : {path}")
         try:
             text = path.read_text("utf-8-sig")
-            config, header = OmegaConf.create(text), self._get_header_dict(text)
+            # Hydra itself would miss a header that comes after a comment or a ---.
+            header = self._get_header_dict("\n".join(re.findall(r"^#\s*@package\b.*", text, re.MULTILINE)))
+            config = OmegaConf.create(text)
             tree = yaml.compose(text, yaml.SafeLoader)
         except UnicodeDecodeError as error:
             line = error.object[: error.start].count(b"\n") + 1
@@ -61,6 +63,8 @@ class FileConfigSource(file_config_source.FileConfigSource):
             ) from error
         except (yaml.YAMLError, OmegaConfBaseException, ValueError, AssertionError) as error:
             raise UsageError(f"{path}: {' '.join(str(error).split()) or 'it should hold settings'}") from error
+        if not text.strip():
+            raise UsageError(f"{path} is empty.")
         if tree is not None and not isinstance(tree, yaml.MappingNode):
             raise UsageError(f"{path}, line {tree.start_mark.line + 1}: it should hold settings, as key: value.")
         group = "" if header["package"] == "_global_" else config_path.rpartition("/")[0]

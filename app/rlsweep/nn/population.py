@@ -18,13 +18,9 @@ from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
 
-def _sizes(network: Network, spaces: Spaces) -> list[int]:
-    return [*spaces.observation_shape, *network.hidden, sum(spaces.choices) or spaces.action_size]
-
-
 def founders(seeds: Sequence[int], network: Network, spaces: Spaces) -> np.ndarray:
     """The starting weights that each seed stands for, [len(seeds), parameters]."""
-    layers = initial_stack(Streams(seeds, "genome"), _sizes(network, spaces), network.orthogonal, 0.01)
+    layers = initial_stack(Streams(seeds, "genome"), network.widths(spaces), network.orthogonal, 0.01)
     return torch.cat([layer.flatten(1) for layer in layers], 1).numpy()
 
 
@@ -42,8 +38,7 @@ class Population:
         self._spaces, self.prepare = spaces, prepare
         if spaces.action_kind == "continuous":
             self._centre, self._reach = map(torch.from_numpy, spaces.centre_and_reach)
-        sizes = _sizes(network, spaces)
-        shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(sizes)]
+        shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(network.widths(spaces))]
         parts = torch.from_numpy(weights).split([rows * columns for rows, columns in shapes], 1)
         layers = [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
         self._dense = Dense(layers, network.activation, backend).requires_grad_(False)

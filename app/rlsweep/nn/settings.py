@@ -35,6 +35,10 @@ class Network:
     def convolutional(self, spaces: envs.Spaces) -> bool:
         return not self.module and (spaces.pixels if self.kind == "auto" else self.kind in ("cnn", "cnn_lstm"))
 
+    def widths(self, spaces: envs.Spaces) -> list[int]:
+        """Of a plain dense policy, from the observation to the action."""
+        return [*spaces.observation_shape, *self.hidden, sum(spaces.choices) or spaces.action_size]
+
     def check(self, spaces: envs.Spaces) -> None:
         if self.module:
             load_class(self.module, "network.module")

@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rlsweep.store.run import EVAL_RETURN, RunFolder, RunRecord
+from rlsweep.store.run import EVAL_RETURN, WHAT_IS_LEARNED, RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder
 
 Key = TypeVar("Key", bound=Hashable)
-
-_WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation")
 
 
 @dataclass(frozen=True)
@@ -20,13 +18,12 @@ class Result:
     folder: RunFolder
     record: RunRecord
     settings: dict[str, str]
-    """Those that bear on its score, the seed aside."""
     metrics: list[dict[str, Any]]
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
         record, config = folder.record(), folder.config()  # the status first: once it is final, so are the metrics
-        settings = dict(_flat({key: config[key] for key in _WHAT_IS_LEARNED if key in config}))
+        settings = dict(_flat({key: config[key] for key in WHAT_IS_LEARNED if key in config}))
         return cls(folder, record, settings, folder.metrics())
 
     @property

@@ -7,7 +7,7 @@ A run's work can be cut into `parts`, for `jit.on_threads`. No sum is ever cut, 
 """
 
 import numpy as np
-from numba import prange
+from numba import int64, prange
 
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.kernels import products
@@ -73,7 +73,7 @@ def forward(
     for run in range(runs):
         for part in prange(parts):
             stack = weights[run], sizes, activation, bf16
-            _forward_rows(x[run], stack, hidden[run if keep else 0], out[run], np.int64(part), parts)
+            _forward_rows(x[run], stack, hidden[run if keep else 0], out[run], int64(part), parts)
     return hidden
 
 
@@ -145,10 +145,10 @@ def backward(
     for run in range(len(x) - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
         for part in prange(parts):
             stack = weights[run], sizes, activation, bf16
-            _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden, by_x[run], np.int64(part), parts)
+            _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden, by_x[run], int64(part), parts)
         if by_weights.size:
             for part in prange(parts):
                 stack = weights[run], sizes, activation, bf16
                 _weight_gradient_columns(
-                    x[run], stack, hidden[run], by_out[run], by_hidden, by_weights[run], np.int64(part), parts
+                    x[run], stack, hidden[run], by_out[run], by_hidden, by_weights[run], int64(part), parts
                 )

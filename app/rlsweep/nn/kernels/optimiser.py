@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import prange
+from numba import int64, prange
 
 from rlsweep.jit import kernel
 from rlsweep.nn.kernels.simd import WIDTH, full, load, multiply_add, share_of, sqrt, store, total
@@ -39,7 +39,7 @@ def step(
         rate = learning_rate[run, 0] / (1 - mean_decay ** updates[run, 0] if adam else 1)
         unbias = 1 / (1 - square_decay ** updates[run, 0]) if adam else 1
         for part in prange(parts):
-            first, end = share_of(weights.shape[1], np.int64(part), parts)
+            first, end = share_of(weights.shape[1], int64(part), parts)
             for column in range(first, end, WIDTH):
                 direction = load(gradient, run, column) * shrink
                 square = multiply_add(
