@@ -1,5 +1,7 @@
 """Every algorithm on everything that Gymnasium ships, and on MiniGrid: it trains, or is refused with the reason."""
 
+import importlib.util
+
 import gymnasium
 import pytest
 import torch
@@ -11,8 +13,8 @@ from rlsweep.errors import UsageError
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 SHIPPED = [name for name, spec in gymnasium.registry.items() if str(spec.entry_point).startswith("gymnasium.")]
-CURRENT = [name for name in SHIPPED if not name.startswith(("phys2d/", "tabular/"))]  # those need JAX
-ENVIRONMENTS = [(f"environment.id={name}",) for name in CURRENT]
+LEFT_OUT = "Pusher-v4", *(() if importlib.util.find_spec("jax") else ("phys2d/", "tabular/"))  # it needs MuJoCo 2
+ENVIRONMENTS = [(f"environment.id={name}",) for name in SHIPPED if not name.startswith(LEFT_OUT)]
 ENVIRONMENTS += [
     ("environment.id=minigrid:MiniGrid-DoorKey-5x5-v0", f"environment.wrappers=[minigrid.wrappers.{wrapper}]")
     for wrapper in ("ImgObsWrapper", "FlatObsWrapper")

@@ -10,6 +10,12 @@ import commands
 pytestmark = pytest.mark.system
 
 
+def toggle_grouping(page):
+    page.get_by_role("button", name="Group by").click()
+    page.get_by_role("menuitemcheckbox", name="configuration", exact=True).click()
+    page.keyboard.press("Escape")
+
+
 def test_the_printed_link_leads_to_charts_groups_and_the_report(tmp_path):
     commands.run(tmp_path, "-m", "algorithm.learning_rate=1e-4,1e-3", "seed=0,1", "total_steps=2e4")
     ui = commands.start(tmp_path, "ui")
@@ -31,16 +37,16 @@ def test_the_printed_link_leads_to_charts_groups_and_the_report(tmp_path):
             expect(lines.nth(3)).to_be_attached()
             page.screenshot(path=tmp_path / "charts.png")
 
-            page.get_by_role("button", name="Group by").click()
-            page.get_by_role("menuitemcheckbox", name="configuration", exact=True).click()
-            page.keyboard.press("Escape")
+            toggle_grouping(page)
             expect(page.get_by_text("Group: ppo learning_rate=0.0001").first).to_be_visible()
             page.screenshot(path=tmp_path / "groups.png")
 
+            toggle_grouping(page)
             page.get_by_role("link", name="report ").click()
             page.get_by_role("tab", name="Artifacts").click()
             page.get_by_text("index.html").click()
             expect(page.frame_locator("iframe").get_by_alt_text("rewards")).to_be_visible()
+            page.wait_for_timeout(2000)  # for the frame to be painted
             page.screenshot(path=tmp_path / "report.png")
     finally:
         ui.terminate()
