@@ -101,6 +101,7 @@ class Match(Toy):
                 spaces.Dict(a=spaces.Tuple([spaces.Discrete(2, start=3)]), b=spaces.MultiBinary(1)),
                 ([3, 1], [4, 0]),
             ),
+            "far": (spaces.Box(16, 18, (1,)), (16.5, 17.5)),
             "box": (spaces.Box(0.1, 5, (1,), np.float64), (0.5, 1.5)),
         }[actions]
 

@@ -56,8 +56,12 @@ def _report(arguments: list[str]) -> None:
 
     from rlsweep.report.write import write_report
     from rlsweep.store.locate import sweep_and_runs
+    from rlsweep.store.sweep import SweepFolder
 
     sweeps = list(dict.fromkeys(sweep_and_runs(path)[0] for path in options.sweeps))
+    for path in options.sweeps:
+        if not SweepFolder(path).exists:
+            raise UsageError(f"{path} is one run, and a report is of whole sweeps. Name {path.parent}.")
     merged = sweeps[0].path.parent / "reports" / time.strftime("%Y-%m-%d_%H-%M-%S")
     print(write_report(sweeps, options.out or (sweeps[0].report_path if len(sweeps) == 1 else merged)))
 
@@ -78,10 +82,8 @@ def _saved(options: argparse.Namespace) -> "Saved":
 
     gc.freeze()
     gc.enable()
-    saved = Saved.find(options.run, options.checkpoint, options.runs_dir)
-    if not saved.job.trains_alone:
-        torch.set_num_threads(1)
-    return saved
+    torch.set_num_threads(1)  # batches are small, and threads that wait for each other crawl on a busy machine
+    return Saved.find(options.run, options.checkpoint, options.runs_dir)
 
 
 def _evaluate(arguments: list[str]) -> None:

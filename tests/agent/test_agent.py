@@ -27,6 +27,7 @@ QUICK = {
 }
 CASES = [
     ("a2c", *toy_envs.overrides("Match", actions="nested", rounds=5)),
+    ("a2c", *toy_envs.overrides("Match", actions="far", rounds=5)),
     ("a3c", *CARTPOLE, "network.module=own_things.Encoder"),
     ("async_q", *CARTPOLE),
     ("dqn", *toy_envs.overrides("Masked")),
@@ -69,7 +70,7 @@ def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, tmp_path
         inputs = [observation] if mask is None else [observation, np.hstack(mask)]
         exported = program(*tree_map(lambda x: torch.tensor(np.asarray(x))[None], inputs), *exported_memory)
         exported, *exported_memory = exported if exported_memory else [exported]
-        np.testing.assert_allclose(flat(tree_map(lambda x: x.detach().numpy(), exported)), expected, atol=1e-4)
+        np.testing.assert_allclose(flat(tree_map(lambda x: x.numpy(), exported)), expected, atol=1e-4)
         if exported_memory:
             torch.testing.assert_close(exported_memory[0], memory[0], atol=1e-4, rtol=0)
 
@@ -95,6 +96,12 @@ def test_an_agent_drives_all_the_cars_of_the_gymnasium_liftsim(tmp_path):
     assert env.action_space.contains(agent.act(observation, info["action_mask"]))
     with pytest.raises(ValueError, match="trained with info"):
         agent.act(observation)
+
+
+def test_a_nan_is_not_turned_into_an_action(tmp_path):
+    saved_policy(path := tmp_path / "latest.pt", "a2c", *PENDULUM)
+    with pytest.raises(ValueError, match="NaN"):
+        rlsweep.load(path).act([0, np.nan, 0])
 
 
 def test_the_interval_is_over_new_episodes(tmp_path, capsys):

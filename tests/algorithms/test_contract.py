@@ -185,6 +185,8 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
     ("algorithm", "actions"),
     [
         *itertools.product(["a2c", "ppo"], ["discrete", "multi", "binary", "box"]),
+        ("a2c", "far"),
+        ("ppo", "far"),
         ("ppo", "integers"),
         ("ppo", "nested"),
         ("a3c", "discrete"),

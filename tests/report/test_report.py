@@ -121,6 +121,18 @@ def test_merged_runs_count_as_seeds_only_if_their_settings_agree(tmp_path):
     assert "repeat a configuration and a seed" in told and "ranked only at the same steps" in told
 
 
+def test_runs_of_two_versions_of_a_users_module_are_kept_apart(tmp_path):
+    sweeps = []
+    for seed, digest in enumerate("aab"):
+        (path := tmp_path / str(seed)).mkdir()
+        sweeps.append(sweep_of(path, (record(seed), {1: 0})))
+        sweeps[-1].update(code={"rlsweep": "same", "maze": digest})
+    assert "The code of maze differs" in write_report(sweeps, tmp_path / "merged")
+    assert pd.read_csv(tmp_path / "merged/summary.csv")["seeds"].tolist() == [2, 1]
+    write_report(sweeps[:1], tmp_path / "merged")
+    assert [path.name for path in tmp_path.glob("merged/*.png")] == ["rewards.png"]
+
+
 def test_the_measures_agree_with_scipy():
     first, second = np.random.default_rng(0).normal(size=(2, 3, 7)).round(1)
     assert statistics.interquartile_mean(list(first)) == pytest.approx(stats.trim_mean(first.ravel(), 0.25))

@@ -135,6 +135,15 @@ def test_resume_extends_a_moved_sweep_in_the_same_mlflow_runs(tmp_path):
     assert_identical(extended["state"], whole["state"])
 
 
+@pytest.mark.slow
+def test_a_total_that_was_too_large_can_be_lowered(tmp_path):
+    interrupt(tmp_path, "algorithm=a2c", "total_steps=1e9", "log_every=400")
+    (run,) = last_sweep(tmp_path).runs()
+    total = run.resume_step + 400
+    commands.run(tmp_path, "resume", run.path, f"total_steps={total}")
+    assert commands.summary(last_sweep(tmp_path))["steps"].tolist() == [total]
+
+
 def test_a_failed_run_continues_from_the_last_whole_checkpoint_and_its_token_is_never_stored(tmp_path):
     wire = tmp_path / "wire"
     arguments = *toy_envs.overrides("Tripwire", path=wire, token="${oc.env:TOKEN}"), "total_steps=8000", *QUICK

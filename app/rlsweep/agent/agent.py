@@ -31,6 +31,8 @@ class Agent:
         rows = observation if several else [observation]
         masks = action_mask if several and spaces.mask else [action_mask] * len(rows)
         encoded = np.array([list(map(spaces.encode_observation, rows, masks))], spaces.observation_dtype)
+        if not np.isfinite(encoded).all():
+            raise ValueError("The observation has a NaN or infinite value.")
         action, self._memory = self._policy.act(encoded, self._memory, self._streams)
         actions = spaces.decode_actions(action[0])
         return np.array(actions) if several else actions[0]

@@ -9,9 +9,11 @@ from typing import Any
 
 from rlsweep.agent.saved import Saved
 from rlsweep.agent.video import film
+from rlsweep.config.code_digests import changed_code, code_digests
 from rlsweep.errors import UsageError, describe
 from rlsweep.report.statistics import over_seeds
 from rlsweep.store.files import write_json
+from rlsweep.store.sweep import SweepFolder
 from rlsweep.training.evaluation import Evaluator, Scores
 from rlsweep.training.job import Job
 
@@ -23,6 +25,9 @@ def evaluate(saved: Saved, episodes: int | None, seed: int, sample: bool | None,
     }
     job = dataclasses.replace(saved.job, evaluation=dataclasses.replace(saved.job.evaluation, **changes))
     scores = _score(saved, job, seed)
+    trained_with = SweepFolder(saved.run.path.parent).record().code if saved.run else {}
+    for name in sorted(set(changed_code(trained_with, code_digests())) - {"rlsweep"}):
+        print(f"The code of {name} has changed since this run's sweep began.", file=sys.stderr)
     mean, low, high = map(float, over_seeds(scores.score[0]))
     how = f"{job.evaluation.episodes} new episodes, {'sampled' if job.evaluation.sample_actions else 'greedy'}"
     print(f"{job.environment.name}, {saved.name} checkpoint at step {saved.step:,}; {how}")

@@ -96,7 +96,9 @@ def export(saved: Saved, path: Path | None, sample: bool | None, log_model: bool
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
             shapes = (first, tuple(rest)) if rest else (first,)
             program = torch.export.export(
-                _Program(policy, described, sample), tuple(examples.values()), dynamic_shapes=shapes
+                _Program(policy, described, sample).requires_grad_(False),
+                tuple(examples.values()),
+                dynamic_shapes=shapes,
             )
     except Exception as error:
         raise UsageError(f"torch.export cannot trace this agent. {describe(error)[:300]}") from error

@@ -30,7 +30,8 @@ def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
 
             def shoot() -> bool:
                 try:
-                    writer.append_data(envs.picture())
+                    picture = envs.picture()
+                    writer.append_data(picture[len(picture) % 2 :, len(picture[0]) % 2 :])  # the codec needs even sides
                 except Exception as error:
                     hint = " Without a screen, set MUJOCO_GL=egl or osmesa." * ("GL" in describe(error))
                     raise UsageError(f"{job.environment.name} cannot be drawn. {describe(error)}{hint}") from error

@@ -55,6 +55,7 @@ class Gymnasium:
                 return described
         except gymnasium.error.UnregisteredEnv as error:
             hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
+            hint += "" if ":" in self.id else f" If it is your own, name its module: MODULE:{self.id}"
             if self.id.startswith("ALE/") or "Frameskip" in self.id:
                 hint = "Did you mean environment=atari environment.game=NAME?"
             raise UsageError(f"Gymnasium has no environment {self.id}. {hint}") from error

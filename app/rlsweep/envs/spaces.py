@@ -1,5 +1,6 @@
 """Between Gymnasium's spaces and the plain arrays that networks use."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ Space = spaces.Space[Any]
 
 SMALLEST_IMAGE = 36  # the side that the Nature CNN reduces to one pixel
 _MOST_CHOICES = 100_000
+_NO_BOUND = 1e30  # many write the largest float32 for infinity
 
 
 class Spaces:
@@ -74,11 +76,8 @@ class Spaces:
         if all(isinstance(leaf, spaces.Box) and np.issubdtype(leaf.dtype, np.floating) for leaf in leaves.values()):
             box: Any = spaces.flatten_space(space)
             self.action_kind: ActionKind = "continuous"
-            self.low, self.high, self.action_size = (
-                box.low.astype(np.float32),
-                box.high.astype(np.float32),
-                box.low.size,
-            )
+            self.low, self.high = box.low.astype(np.float32), box.high.astype(np.float32)
+            self.action_size, self._bounded = box.low.size, np.abs([self.low, self.high]).max(0) < _NO_BOUND
             return
         ranges = [_whole_numbers(key, leaf) for key, leaf in leaves.items()]
         self.first_choices, counts = (np.concatenate(part) for part in zip(*ranges, strict=True))
@@ -98,16 +97,25 @@ class Spaces:
             )
 
     def require_bounded_actions(self, algorithm: str) -> None:
-        """For policies that squash their output into the bounds. The largest float32 is no bound."""
-        if self.action_kind == "continuous" and not np.abs([self.low, self.high]).max() < 1e30:
+        """For policies that squash their output into the bounds."""
+        if self.action_kind == "continuous" and not self._bounded.all():
             raise UsageError(
                 f"{algorithm} needs finite bounds on the actions, not {self.action_space}. Did you mean ppo?"
             )
 
-    @property
+    @functools.cached_property
     def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
-        """What maps [-1, 1] onto the bounds of continuous actions."""
-        return (self.high + self.low) / 2, np.maximum((self.high - self.low) / 2, 1e-30)
+        """What maps [-1, 1] onto the bounds of continuous actions. Where one is infinite, the reach is 1."""
+        middle = np.clip(0, self.low, self.high)
+        low, high = np.where(self._bounded, [self.low, self.high], [middle - 1, middle + 1])
+        return (high + low) / 2, np.maximum((high - low) / 2, 1e-30)
+
+    def from_unit(self, action: np.ndarray) -> np.ndarray:
+        """A valid action from one that a policy drew around [-1, 1]."""
+        if self.choices:
+            return action
+        centre, reach = self.centre_and_reach
+        return self.within_bounds(centre + reach * action)
 
     def within_bounds(self, action: np.ndarray) -> np.ndarray:
         """A diverged run's NaN becomes a bound, so that no environment ever sees one."""

@@ -74,7 +74,7 @@ class Player:
             observation[:, index] = envs.observation
             action, memory = policy.choose(policy.prepare(envs.observation), memory, own_noise)
             actions.append(backend.array(action))
-            step = envs.step(policy.spaces.within_bounds(actions[-1]))
+            step = envs.step(policy.spaces.from_unit(actions[-1]))
             reward[:, index], terminated[:, index], truncated[:, index] = step.reward, step.terminated, step.truncated
             if index == length - 1 or np.count_nonzero(step.truncated):
                 final_value[:, index] = backend.array(policy.value(policy.prepare(step.final_observation), memory))

@@ -85,7 +85,12 @@ class ActorCritic(torch.nn.Module):
         return distribution.mode(parameters) if noise is None else distribution.sample(parameters, noise), memory
 
     def decide(self, inputs: Tensor, memory: Tensor | None, sample: bool) -> tuple[Tensor, Tensor | None]:
-        return self._choose(inputs, memory, self.distribution.torch_noise(inputs.shape[:2]) if sample else None)
+        noise = self.distribution.torch_noise(inputs.shape[:2]) if sample else None
+        action, memory = self._choose(inputs, memory, noise)
+        if self.spaces.choices:
+            return action, memory
+        centre, reach = map(torch.tensor, self.spaces.centre_and_reach)
+        return centre + reach * action, memory
 
     def value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
         if memory is None and self.critic is not None:
@@ -106,4 +111,4 @@ class ActorCritic(torch.nn.Module):
     ) -> tuple[np.ndarray, Tensor | None]:
         noise = self._backend.tensor(self.distribution.noise(streams, observation.shape[1])) if streams else None
         action, memory = self.choose(self.prepare(observation), memory, noise)
-        return self.spaces.within_bounds(self._backend.array(action)), memory
+        return self.spaces.from_unit(self._backend.array(action)), memory

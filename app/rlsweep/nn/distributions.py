@@ -92,7 +92,7 @@ class MultiCategorical(torch.nn.Module):
 class Gaussian(torch.nn.Module):
     """Independent normals whose spread is learned but does not depend on the observation.
 
-    The environment gets an action clipped to its bounds, and learning uses it as drawn.
+    The environment gets an action scaled from [-1, 1] to its bounds and clipped, and learning uses it as drawn.
     """
 
     def __init__(self, spaces: Spaces, log_std: Tensor) -> None:

@@ -53,7 +53,7 @@ def panels(names: Collection[str], legend: Mapping[str, Artist]) -> tuple[Figure
     down = math.ceil(len(names) / across)
     width = max(_PANEL_WIDTH * across, 6.4 if len(legend) <= len(COLOURS) else 8)
     height = _PANEL_HEIGHT * down * max(1, 0.8 * width / (_PANEL_WIDTH * across))
-    labels = [wrapped(name, 80) for name in legend]
+    labels = [wrapped(name, min(80, int(10 * width))) for name in legend]
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     columns = max(1, min(len(labels), int(width / (0.08 * longest + 0.7))))
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)

@@ -67,24 +67,38 @@ def by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Re
 
 def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
     """The runs, and what a reader should know about how they were put together."""
-    results, notes = [Result.read(run) for sweep in sweeps for run in sweep.runs()], []
-    if len(sweeps) > 1:  # each sweep's labels say only what differs within it
-        results = [_labelled(result, {}) for result in results]
+    results, notes = _merged(sweeps) if len(sweeps) > 1 else (list(map(Result.read, sweeps[0].runs())), [])
     labelled = [
         _labelled(result, result.record.swept | {key: result.settings.get(key, "unset") for key in differing})
         for alike in by_configuration(results).values()
         for differing in [_differing(alike)]
         for result in alike
     ]
-    repeats = grouped(labelled, lambda result: (result.record.name, result.record.stage)).values()
+    repeats = grouped(labelled, lambda result: (result.record.name, result.record.stage == "search")).values()
     kept = [max(same, key=lambda result: (result.finished, result.record.started or 0)) for same in repeats]
     if len(kept) < len(labelled):
         notes.append(
             f"{len(labelled) - len(kept)} runs repeat a configuration and a seed. The latest to finish counts."
         )
-    if len({sweep.record().versions.get("code") for sweep in sweeps}) > 1:
-        notes.append("These sweeps were trained by different versions of rlsweep.")
     return kept, notes
+
+
+def _merged(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
+    """A version of the user's code counts as a setting. Labels are dropped: they say only what differs in one sweep."""
+    digests = [sweep.record().code for sweep in sweeps]
+    changed = {name for one in digests for other in digests for name in one if other.get(name, one[name]) != one[name]}
+    notes = [f"The code of {name} differs between these sweeps, which may move the scores." for name in sorted(changed)]
+    results = [
+        dataclasses.replace(
+            result,
+            settings=result.settings | {f"code.{name}": code[name] for name in changed & code.keys() - {"rlsweep"}},
+        )
+        for sweep, code in zip(sweeps, digests, strict=True)
+        for result in map(Result.read, sweep.runs())
+    ]
+    if any(result.record.stage == "search" for result in results):
+        notes.append("Of a tuning study, only the runs on new seeds are here. Its own report has the search.")
+    return [_labelled(result, {}) for result in results if result.record.stage != "search"], notes
 
 
 def _differing(results: Sequence[Result]) -> list[str]:

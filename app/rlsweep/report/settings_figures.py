@@ -17,13 +17,13 @@ _MOST_TICKS, _MOST_CELLS_ACROSS, _MOST_LABELLED_CELLS = 8, 25, 100
 _SCORE = "Final evaluation return"
 
 
-def figures(summary: pd.DataFrame, swept: Sequence[str]) -> Iterator[tuple[str, Figure]]:
+def figures(summary: pd.DataFrame, swept: Sequence[str], searched: bool) -> Iterator[tuple[str, Figure]]:
     """By file name: one for each setting, and a heat map if two of them form a grid."""
     keys = [key for key in swept if key in summary and summary[key].nunique() > 1]
     for key in keys:
         others = [other for other in ("algorithm", *keys) if other != key and summary[other].nunique() > 1]
         name = re.sub(r"\W+", "_", _short(key), flags=re.ASCII)[:80]
-        yield f"score_by_{name}", _against(summary.dropna(subset=key), key, others)
+        yield f"score_by_{name}", _against(summary.dropna(subset=key), key, others, searched)
     if len(keys) == 2:
         grid = summary.dropna(subset=keys)
         rows, columns = grid[keys].nunique()
@@ -42,17 +42,17 @@ def _in_order(values: pd.Series) -> tuple[list[str], np.ndarray | None]:
     return (list(texts[numbers.index]), numbers.to_numpy()) if np.isfinite(numbers).all() else (list(texts), None)
 
 
-def _against(summary: pd.DataFrame, key: str, others: list[str]) -> Figure:
+def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool) -> Figure:
     """A line joins configurations that differ in nothing else. If there would be too many, there are only points."""
     names = (
         summary[others].fillna("").apply(lambda row: " ".join(_label(*pair) for pair in row.items() if pair[1]), axis=1)
     )
     summary = summary.assign(line=names if others else "")
-    joined = summary["line"].nunique() <= len(drawing.COLOURS)
+    joined = summary["line"].nunique() <= len(drawing.COLOURS) and not searched
     summary = summary if joined else summary.assign(line=summary["algorithm"])
     colours = dict(zip(summary["line"].unique(), drawing.COLOURS * 9, strict=False))
     texts, numbers = _in_order(summary[key])
-    on_scale = numbers is not None and len(texts) > _MOST_TICKS
+    on_scale = numbers is not None and (searched or len(texts) > _MOST_TICKS)
     places = dict(zip(texts, numbers if on_scale and numbers is not None else range(len(texts)), strict=True))
 
     legend = {name: Line2D([], [], color=colour, marker="o") for name, colour in colours.items()}
@@ -69,7 +69,8 @@ def _against(summary: pd.DataFrame, key: str, others: list[str]) -> Figure:
             )
             lost = x[rows["seeds"] == 0]
             axes.plot(lost, [0.03] * len(lost), "x", color=colour, transform=axes.get_xaxis_transform())
-        drawing.title(axes, environment, "95% intervals" + ("" if own["seeds"].all() else "; x: no seed finished"))
+        caption = "trials of the search, 95% intervals" if searched else "95% intervals"
+        drawing.title(axes, environment, caption + ("" if own["seeds"].all() else "\nx: no seed finished"))
         axes.set(xlabel=drawing.wrapped(_short(key), 50), ylabel=_SCORE)
         drawing.keep_in_view(axes, own["eval_return"].to_numpy())
         if not on_scale:

@@ -9,6 +9,11 @@ from rlsweep.report.results import read_results
 from rlsweep.store.files import replacing
 from rlsweep.store.sweep import SweepFolder
 
+_OCCASIONAL = [
+    f"{name}.{kind}" for name in ("wall_time", "score_by_*", "heat_map", "aggregate") for kind in ("png", "pdf")
+]
+_OCCASIONAL += ["trials.csv", "aggregate.csv", "improvement.csv"]
+
 
 def write_report(sweeps: Sequence[SweepFolder], folder: Path) -> str:
     """Returns what to tell the user: the summary, any failures, and where the rest is."""
@@ -40,10 +45,15 @@ def write_report(sweeps: Sequence[SweepFolder], folder: Path) -> str:
         if summary["environment"].duplicated().any() and not searched:  # alone, it is the same curve on another scale
             figures["wall_time"] = curve_figures.figure(curves, summary, references, "seconds")
         swept = list(dict.fromkeys(key for result in results for key in result.record.swept if key != "environment"))
-        figures |= settings_figures.figures(summary if trials is None else trials, swept)
+        figures |= settings_figures.figures(summary if trials is None else trials, swept, bool(searched))
         figures |= {"aggregate": aggregate.figure(across)} if across else {}
         for name, figure in figures.items():
             drawing.save(figure, folder / f"{name}.png", folder / f"{name}.pdf")
+
+    if (folder / "index.html").exists():  # an earlier report, which may have called for more
+        for path in (path for pattern in _OCCASIONAL for path in folder.glob(pattern)):
+            if path.name not in documents and path.stem not in figures:
+                path.unlink(missing_ok=True)
 
     commands = {sweep.path.name: sweep.record().command for sweep in sweeps}
     pictures = [folder / f"{name}.png" for name in figures]

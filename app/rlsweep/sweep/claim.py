@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from rlsweep.config.code_digests import changed_code
 from rlsweep.config.compose import PlannedRun
 from rlsweep.errors import UsageError
 from rlsweep.store.sweep import SweepFolder, SweepRecord, sweeps_in
@@ -32,9 +33,9 @@ def new_or_continued(
     with ExitStack() as held:
         if old := _unfinished([new] if new.exists else sweeps_in(runs_dir), record, held):
             old.update(tracked=False, tracker=record.tracker)
-            for run in [] if old.tasks_path.exists() else old.runs():
-                if run.record().can_continue:
-                    run.reopen(run.config() | {key: runs[0].config[key] for key in provenance.FREE_TO_CHANGE})
+            for run in (run for run in old.runs() if run.record().can_continue):
+                config = run.config() | {key: runs[0].config[key] for key in provenance.FREE_TO_CHANGE}
+                run.write_config(config) if old.tasks_path.exists() else run.reopen(config)  # a task may be training it
             yield old
             return
         path.mkdir(parents=True, exist_ok=True)
@@ -61,7 +62,7 @@ def _unfinished(sweeps: Sequence[SweepFolder], record: SweepRecord, held: ExitSt
             if not sweep.left_to_do():
                 return None
             changes = ["the config"] * (old.config != record.config)
-            changes += [f"the code of {name}" for name in sorted(provenance.changed_code(old.code, record.code))]
+            changes += [f"the code of {name}" for name in sorted(changed_code(old.code, record.code))]
             if changes:
                 _say(f"Starting a new sweep, because {' and '.join(changes)} changed since {sweep.path.name} stopped.")
                 _say(f"To finish that one as it was set up: rlsweep resume {sweep.path}")

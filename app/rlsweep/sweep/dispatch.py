@@ -10,11 +10,14 @@ from rlsweep.sweep.scheduler import schedule
 
 def train_runs(folders: Sequence[RunFolder], bars: bool = True) -> None:
     """Returns when every run has ended. Those that had ended are left as they are."""
+    if folders and (sweep := SweepFolder(folders[0].path.parent)).tasks_path.exists():
+        from rlsweep.sweep.slurm import pick_up
+
+        pick_up(sweep, unfinished(folders))
     runs = unfinished(folders)
-    on_slurm = bool(folders) and SweepFolder(folders[0].path.parent).tasks_path.exists()
-    if on_slurm or (runs and runs[0].job.hardware.executor):
+    if runs and runs[0].job.hardware.executor:
         from rlsweep.sweep.slurm import train_on_slurm
 
-        train_on_slurm(folders)
+        train_on_slurm(runs)
     elif runs:
         schedule(runs, bars)

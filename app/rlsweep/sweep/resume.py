@@ -7,13 +7,14 @@ from typing import Any
 
 from filelock import Timeout
 
+from rlsweep.config.code_digests import changed_code, code_digests
 from rlsweep.config.compose import compose_plain
 from rlsweep.config.schema import check_pairing, parse_job, stored_config
 from rlsweep.errors import UsageError
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.sweep import claim, provenance
+from rlsweep.sweep import claim
 from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.machine import Machine
 from rlsweep.sweep.session import exit_unless_finished, reported
@@ -47,14 +48,18 @@ def _changes(overrides: Sequence[str]) -> dict[str, Any]:
     return {key: value for key, value in compose_plain(overrides).items() if key in keys} if keys else {}
 
 
+def _dropped_its_replay(config: dict[str, Any]) -> bool:
+    return "replay_size" in config["algorithm"] and not config["keep_replay"]
+
+
 def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: dict[str, Any]) -> None:
     plans = []
     for run in runs:
         old = run.config()
         job = parse_job(old | changes)
         check_pairing(job)
-        if job.total_steps < old["total_steps"]:
-            raise UsageError(f"{run.path.name} has total_steps={old['total_steps']}, and can only be extended.")
+        if job.total_steps < old["total_steps"] and job.total_steps <= run.resume_step:
+            raise UsageError(f"{run.path.name} has taken {run.resume_step} steps, and can only be extended.")
         if run.record().can_continue or (job.total_steps > old["total_steps"] and not run.record().diverged):
             plans.append((run, job, old))
     if any(run.record().stage for run in runs) and len(runs) > 1:
@@ -67,11 +72,13 @@ def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: dict[str, An
             raise UsageError("Slurm may still be training this sweep. Resume it without changes first.")
         return
     Machine.for_jobs([job for _, job, _ in plans])
-    new_code = sorted(provenance.changed_code(sweep.record().code, provenance.code_digests()))
+    new_code = sorted(changed_code(sweep.record().code, code_digests()))
     if new_code:
         print(f"The code of {' and '.join(new_code)} has changed, and the runs are tagged so.", file=sys.stderr)
-    if extends := any(job.total_steps > old["total_steps"] for _, job, old in plans):
+    if extends := any(job.total_steps != old["total_steps"] for _, job, old in plans):
         sweep.update(config="")  # it is no longer what its command asks for
+    if any(run.record().status == "finished" and _dropped_its_replay(old) for run, _, old in plans):
+        print("The replay was dropped at the end, and fills up again. keep_replay=true keeps it.", file=sys.stderr)
     for run, job, old in plans:
         run.reopen(old | {key: stored_config(job, ())[key] for key in changes})
         if extends:

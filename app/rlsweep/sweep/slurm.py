@@ -4,6 +4,7 @@ The tasks outlive the command. Their job's name is noted before they are submitt
 """
 
 import getpass
+import os
 import shutil
 import subprocess
 import sys
@@ -34,16 +35,17 @@ _SECONDS_TO_SAVE = 90  # before the time limit; Slurm may send the warning up to
 _MOST_TIMEOUTS = 1000
 
 
-def train_on_slurm(folders: Sequence[RunFolder]) -> None:
-    sweep = SweepFolder(folders[0].path.parent)
-    if sweep.tasks_path.exists():
-        print("Picking up the tasks that were submitted before.", file=sys.stderr)
-        _follow(sweep, unfinished(folders))
-    if runs := unfinished(folders):
-        logs = _submit(sweep, runs)
-        _follow(sweep, runs)
-        for run in unfinished(folders):
-            run.folder.end("failed", f"its Slurm task was cancelled or died; see {logs[run.folder]}")
+def train_on_slurm(runs: Sequence[Run]) -> None:
+    sweep = SweepFolder(runs[0].folder.path.parent)
+    logs = _submit(sweep, runs)
+    _follow(sweep, runs)
+    for run in unfinished(list(logs)):
+        run.folder.end("failed", f"its Slurm task was cancelled or died; see {logs[run.folder]}")
+
+
+def pick_up(sweep: SweepFolder, runs: Sequence[Run]) -> None:
+    print("Picking up the tasks that were submitted before.", file=sys.stderr)
+    _follow(sweep, runs)
 
 
 def _submit(sweep: SweepFolder, runs: Sequence[Run]) -> dict[RunFolder, Path]:
@@ -51,7 +53,8 @@ def _submit(sweep: SweepFolder, runs: Sequence[Run]) -> dict[RunFolder, Path]:
     hardware, name = runs[0].job.hardware, f"rlsweep-{sweep.record().id[:12]}"
     if hardware.executor == "slurm" and not shutil.which("sbatch"):
         raise UsageError("hardware=slurm needs sbatch, which is not on the PATH. Did you mean hardware=cpu?")
-    groups = form_groups(runs, hardware.tasks or 1, Machine.for_jobs([run.job for run in runs]).largest_group)
+    tasks = min(hardware.tasks or 1, os.cpu_count() or 1) if hardware.executor == "local" else hardware.tasks or 1
+    groups = form_groups(runs, tasks, Machine.for_jobs([run.job for run in runs]).largest_group)
     folder, minutes = sweep.tasks_path.parent, hardware.minutes or 1
     folder.mkdir(exist_ok=True)
     executor = submitit.AutoExecutor(folder, hardware.executor, slurm_max_num_timeout=_MOST_TIMEOUTS)
@@ -98,7 +101,8 @@ def _follow(sweep: SweepFolder, runs: Sequence[Run]) -> None:
                         break
                 time.sleep(1)
         except KeyboardInterrupt:
-            display.say(f"The tasks go on without this command. To stop them: scancel --name {tasks['name']}")
+            how = ["kill", *tasks["processes"]] if tasks["processes"] else ["scancel --name", tasks["name"]]
+            display.say(f"The tasks go on without this command. To stop them: {' '.join(map(str, how))}")
             raise
         display.end(row, len(runs) - len(readers))
     sweep.tasks_path.unlink()

@@ -62,7 +62,8 @@ def tune(master: DictConfig, arguments: Sequence[str], loader: Any, settings: St
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
                 draft.write_text(as_experiment(study.plan([winner], "retest")[0]), "utf-8")
-            print(f"\nTo train the winner: rlsweep --config-dir {sweep.report_path} experiment=winner")
+            chosen = f"experiment=winner seed={1 + max(run.record().seed for run in sweep.runs())}"
+            print(f"\nTo train the winner: rlsweep --config-dir {sweep.report_path} {chosen}")
 
 
 def _add(sweep: SweepFolder, runs: Sequence[PlannedRun]) -> list[RunFolder]:

@@ -11,7 +11,6 @@ from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 from rlsweep.store.files import replacing
 from rlsweep.tracking.address import Address, sqlite_uri
 
-_KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI takes it for a GenAI experiment
 _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 
 
@@ -64,7 +63,7 @@ def experiment_id(client: MlflowClient, address: Address, name: str) -> str:
         experiment = client.get_experiment_by_name(candidate)
         if experiment is None:
             try:
-                return client.create_experiment(candidate, None if address.is_http else _artifact_root(address), _KIND)
+                return client.create_experiment(candidate, None if address.is_http else _artifact_root(address))
             except MlflowException:
                 if client.get_experiment_by_name(candidate) is None:  # else another command was quicker
                     raise
