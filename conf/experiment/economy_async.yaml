@@ -1,5 +1,5 @@
 # @package _global_
-# The design of SDSMT-SC2AI's ResourceGather, which draws its settings at random. These are from a sweep of its ranges.
+# The design of SDSMT-SC2AI's ResourceGather, which draws its settings at random. These won a search of its ranges.
 # It learns from the minerals of all bases; environment.reward=last_base gives the source's reward.
 defaults:
   - override /algorithm: async_q
@@ -10,22 +10,22 @@ total_steps: 14_400_000  # 10,000 episodes
 environment:
   masked: false
   feedback_weight: 1.0
-  reward_scale: 0.001
+  reward_scale: 1.0
 algorithm:
   workers: 8
   num_envs: 1
   buffer_max: 720
   buffer_min: 480
-  gamma: 0.99
-  accuracy_weight: 10.0
+  gamma: 0.954
+  accuracy_weight: 7.85
   consistency_weight: 0.1
-  advantage_weight: 1.0
+  advantage_weight: 5.16
   dueling: false
   initial_value: 10.0
-  exploration: 0.9
+  exploration: 0.766
   final_exploration: 0.002
   exploration_fraction: 0.8
-  learning_rate: 1.0e-3
+  learning_rate: 1.29e-3
   learning_rate_decay: constant
   max_gradient_norm: 10.0
   normalise_observations: false

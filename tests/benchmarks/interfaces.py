@@ -23,7 +23,7 @@ SERIES = [
         ("evaluate", "evaluate SWEEP"),
         ("export", "export SWEEP"),
     ],
-    [("A2C for 500k steps", "algorithm=a2c"), ("A2C for 5M steps", "algorithm=a2c total_steps=5e6")],
+    [("A2C for 200k steps", "algorithm=a2c total_steps=2e5"), ("A2C for 2M steps", "algorithm=a2c total_steps=2e6")],
     [("a mixed sweep, 4 seeds each of 10k, 30k and 300k steps", "-m seed=range(4) total_steps=1e4,3e4,3e5")],
     [
         ("100 jobs of 2,000 steps", "-m seed=range(10) algorithm.gamma=range(0.9,0.995,0.01) total_steps=2000"),

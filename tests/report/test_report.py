@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rlsweep.report import aggregate, curve_figures, statistics, tables
+from rlsweep.report import aggregate, curve_figures, drawing, settings_figures, statistics, tables
 from rlsweep.report.episode_plots import EpisodePlots, episode_groups
 from rlsweep.report.results import Result
 from rlsweep.report.write import write_report
@@ -97,6 +97,13 @@ def test_of_a_hundred_configurations_the_best_stand_out_and_all_are_drawn(tmp_pa
     *best, others = (text.get_text() for text in figure.legends[0].get_texts())
     assert best == [f"ppo rate={rate}" for rate in range(99, 93, -1)] and others.startswith("94 others")
     assert len(figure.axes[0].collections[-1].get_segments()) == 94
+
+
+def test_a_wide_range_of_a_setting_gets_a_readable_log_axis(tmp_path):
+    summary = tables.summary(read(sweep_of(tmp_path, *((record(rate=rate), {1: 0}) for rate in ("1e-4", "0.1")))))
+    with drawing.style():
+        ((_, figure),) = settings_figures.figures(summary, ["rate"], searched=True)
+        assert {"0.001", "0.01"} <= {label.get_text() for label in figure.axes[0].get_xticklabels()}
 
 
 def test_the_table_ranks_and_says_what_is_within_noise(tmp_path):

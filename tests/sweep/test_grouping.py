@@ -24,7 +24,8 @@ def test_groups_fill_the_cores_longest_first():
     assert sizes(runs(16), 2) == [8, 8]
     assert sizes(runs(3), 8) == [1, 1, 1]
     assert sizes(runs(96), 2) == [24] * 4
-    assert sizes(runs(2) + runs(4, "total_steps=1e6"), 3) == [2, 2, 2]
+    assert sizes(runs(2) + runs(4, "total_steps=2e5"), 3) == [2, 2, 2]
+    assert sizes(runs(4) + runs(4, "total_steps=1e6"), 2) == [2, 2, 4]
     assert form_groups(runs(2) + runs(2, "total_steps=1e6"), 2, lambda job: 32)[0][0].job.total_steps == 1e6
 
 

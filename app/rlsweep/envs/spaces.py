@@ -106,7 +106,7 @@ class Spaces:
     @functools.cached_property
     def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
         """What maps [-1, 1] onto the bounds of continuous actions. Where one is infinite, the reach is 1."""
-        middle = np.clip(0, self.low, self.high)
+        middle = np.zeros_like(self.low).clip(self.low, self.high)
         low, high = np.where(self._bounded, [self.low, self.high], [middle - 1, middle + 1])
         return (high + low) / 2, np.maximum((high - low) / 2, 1e-30)
 

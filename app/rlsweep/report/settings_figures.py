@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import NullFormatter, NullLocator
 
 from rlsweep.report import drawing
 
@@ -77,6 +77,7 @@ def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool)
             _label_ticks(axes, texts)
         elif numbers is not None and numbers[0] > 0 and numbers[-1] > 20 * numbers[0]:
             axes.set_xscale("log")
+            axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())  # its own labels need math text
     return figure
 
 

@@ -9,6 +9,8 @@ from rlsweep.config.schema import parse_job
 from rlsweep.store.run import RunFolder
 from rlsweep.training.job import Job
 
+_LONGEST_SHARE = 1.4  # of an even share of the work; a group within it would lose more by a split than it gained
+
 
 class Run(NamedTuple):
     job: Job
@@ -28,13 +30,15 @@ def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]
         batches.setdefault(f"{run.job.group_key} from {run.first_step}", []).append(run)
     parts = {key: math.ceil(len(batch) / largest(batch[0].job)) for key, batch in batches.items()}
 
-    total = sum(parts.values())
+    total, all_work = sum(parts.values()), sum(run.job.total_steps for run in runs)
 
     def work(key: str) -> float:
         return len(batches[key]) / parts[key] * batches[key][0].job.total_steps
 
     def uneven() -> bool:
-        return total < workers or (len(batches) == 1 and total % workers > 0)
+        longest = max(batches, key=work)
+        holds_up = work(longest) > _LONGEST_SHARE * all_work / workers and parts[longest] < len(batches[longest])
+        return total < workers or holds_up or (len(batches) == 1 and total % workers > 0)
 
     while uneven() and (splittable := [key for key in batches if parts[key] < len(batches[key])]):
         parts[max(splittable, key=work)] += 1
