@@ -21,7 +21,7 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
     )
     logs = Every(job.log_every or usual_interval, recorder.step)
     evaluations = Every(job.total_steps / job.evaluation.times, recorder.step)
-    saves, reports = Every(job.checkpoint_seconds, recorder.elapsed), Every(_PROGRESS_SECONDS)
+    next_save, reports = recorder.elapsed + job.checkpoint_seconds, Every(_PROGRESS_SECONDS)
 
     def evaluate() -> None:
         scores = evaluator.score(trainer.policy, recorder.step, lambda: channel.stopping)
@@ -45,7 +45,7 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
             channel.send(Progress(outcome.steps, recorder.mean_return))
         evaluating = evaluations.due(outcome.steps) or last
         logging = logs.due(outcome.steps) or evaluating
-        saving = saves.due(recorder.elapsed) or time.perf_counter() - started > _LONG_STEP_SECONDS
+        saving = recorder.elapsed >= next_save or time.perf_counter() - started > _LONG_STEP_SECONDS
         if logging or saving:
             recorder.fail_diverged()
         if logging:
@@ -57,6 +57,7 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
             recorder.write_row()
         if all_saved := saving and not last:
             recorder.save_for_resume()
+            next_save = recorder.elapsed + job.checkpoint_seconds  # from its end, or slow saves would stall training
 
     recorder.fail_diverged()
     recorder.end(finished=recorder.step >= job.total_steps and not recorder.row_is_waiting)
