@@ -9,11 +9,11 @@ from typing import Any
 
 from rlsweep.agent.saved import Saved
 from rlsweep.agent.video import film
-from rlsweep.config.code_digests import changed_code, code_digests
+from rlsweep.config.code_digests import code_digests
 from rlsweep.errors import UsageError, describe
 from rlsweep.report.statistics import over_seeds
 from rlsweep.store.files import write_json
-from rlsweep.store.sweep import SweepFolder
+from rlsweep.store.sweep import SweepFolder, changed_code
 from rlsweep.training.evaluation import Evaluator, Scores
 from rlsweep.training.job import Job
 

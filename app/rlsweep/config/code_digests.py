@@ -1,4 +1,4 @@
-"""Telling whether code has changed."""
+"""Digests of the code in use, to tell later whether it has changed."""
 
 import hashlib
 import sys
@@ -21,7 +21,3 @@ def code_digests() -> dict[str, str]:
     return {
         name: hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] for name, paths in sources.items()
     }
-
-
-def changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
-    return [name for name in old.keys() & new.keys() if old[name] != new[name]]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rlsweep.store.run import EVAL_RETURN, WHAT_IS_LEARNED, RunFolder, RunRecord
-from rlsweep.store.sweep import SweepFolder
+from rlsweep.store.sweep import SweepFolder, changed_code
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -86,7 +86,7 @@ def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]
 def _merged(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
     """A version of the user's code counts as a setting. Labels are dropped: they say only what differs in one sweep."""
     digests = [sweep.record().code for sweep in sweeps]
-    changed = {name for one in digests for other in digests for name in one if other.get(name, one[name]) != one[name]}
+    changed = {name for one in digests for other in digests for name in changed_code(one, other)}
     notes = [f"The code of {name} differs between these sweeps, which may move the scores." for name in sorted(changed)]
     results = [
         dataclasses.replace(

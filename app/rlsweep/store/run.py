@@ -177,6 +177,12 @@ class RunFolder:
                 file.truncate(size)
 
 
+def shared_words(runs: Iterable[RunFolder]) -> list[str]:
+    """Those that all their names have, in order."""
+    first, *others = (run.record().name.split(" ") for run in runs)
+    return [word for word in first if all(word in name for name in others)]
+
+
 class MetricsReader:
     """Follows a run's metrics without reading the old ones again."""
 

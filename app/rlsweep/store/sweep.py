@@ -108,6 +108,10 @@ class SweepFolder:
                 run.end("interrupted")
 
 
+def changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [name for name in old.keys() & new.keys() if old[name] != new[name]]
+
+
 def sweeps_in(runs_dir: Path) -> list[SweepFolder]:
     """The oldest first, less any that this version cannot read."""
     sweeps = []

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from rlsweep.config.code_digests import changed_code
 from rlsweep.config.compose import PlannedRun
 from rlsweep.errors import UsageError
-from rlsweep.store.sweep import SweepFolder, SweepRecord, sweeps_in
+from rlsweep.store.sweep import SweepFolder, SweepRecord, changed_code, sweeps_in
 from rlsweep.sweep import provenance
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from filelock import Timeout
 
-from rlsweep.config.code_digests import changed_code, code_digests
+from rlsweep.config.code_digests import code_digests
 from rlsweep.config.compose import compose_plain
 from rlsweep.config.schema import check_pairing, parse_job, stored_config
 from rlsweep.errors import UsageError
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
-from rlsweep.store.sweep import SweepFolder
+from rlsweep.store.sweep import SweepFolder, changed_code
 from rlsweep.sweep import claim
 from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.machine import Machine

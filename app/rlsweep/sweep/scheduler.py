@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlsweep import processes
+from rlsweep.store.run import shared_words
 from rlsweep.sweep.grouping import Run, form_groups
 from rlsweep.sweep.machine import Machine, memory_of
 from rlsweep.training.job import Placement, Progress
@@ -72,8 +73,7 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
     jobs, folders, _ = zip(*group, strict=True)
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
-    names = [folder.record().name.split(" ") for folder in folders]
-    label = " ".join(word for word in names[0] if all(word in name for name in names))
+    label = " ".join(shared_words(folders))
     training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))
     return processes.Worker("rlsweep.training.worker:train_group", jobs, folders, placement), training
 

@@ -11,7 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from rlsweep.store.run import MetricsReader, RunFolder, RunRecord
+from rlsweep.store.run import MetricsReader, RunFolder, RunRecord, shared_words
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 from rlsweep.tracking.address import Address
 from rlsweep.tracking.database import experiment_id
@@ -94,9 +94,9 @@ class Mirror:
         return self._copies[folder]
 
     @functools.cached_property
-    def _shared_words(self) -> set[str]:
+    def _shared_words(self) -> list[str]:
         """These go last in a run's name, as the UI shows only its start."""
-        return set.intersection(*(set(run.record().name.split(" ")) for run in self._sweep.runs()))
+        return shared_words(self._sweep.runs())
 
     def _update_run(self, run: RunFolder, record: RunRecord) -> None:
         config = run.config()
