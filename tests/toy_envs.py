@@ -1,8 +1,10 @@
 """Tiny Gymnasium environments whose values and best policies are known."""
 
+import multiprocessing
 import os
 import signal
 import time
+import weakref
 from pathlib import Path
 
 import gymnasium
@@ -177,6 +179,16 @@ class Busy(Toy):
         while time.thread_time() < end:
             pass
         return float(action), False
+
+
+@register()
+class StoppedInFinaliser(Busy):
+    """Its worker is told to stop while a finaliser runs, where Python drops any exception."""
+
+    def play(self, action):
+        if multiprocessing.parent_process():
+            weakref.finalize(Toy(), signal.raise_signal, signal.SIGTERM)
+        return super().play(action)
 
 
 @register(max_episode_steps=10)

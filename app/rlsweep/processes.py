@@ -13,9 +13,10 @@ import multiprocessing.resource_tracker
 import os
 import pkgutil
 import signal
+import sys
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -68,6 +69,24 @@ class Abandoned(BaseException):
     """Ends a worker at once, which had nothing to lose."""
 
 
+def repeat_when_lost(ending: type[BaseException], raise_again: Callable[[], None]) -> None:
+    """Python prints and drops what a signal's handler raises inside a finaliser. Have it raised again soon after."""
+    usual = sys.unraisablehook
+
+    def notice(lost: "sys.UnraisableHookArgs") -> None:
+        if lost.exc_type is ending:
+            threading.Timer(0.01, raise_again).start()
+        else:
+            usual(lost)
+
+    sys.unraisablehook = notice
+
+
+def signal_main_thread(ending: int) -> None:
+    """Unlike a signal to the process, this always wakes it from a blocking call."""
+    signal.pthread_kill(threading.main_thread().ident or 0, ending)
+
+
 class Channel:
     """A worker's line to its parent."""
 
@@ -75,17 +94,21 @@ class Channel:
         self._connection = connection
         self.stopping = False
         """Set when the worker should save its work and return: on SIGTERM, or when the parent is gone."""
-        self.abandon_on_stop = False
-        """While this is set, a stop does not wait for the worker to notice it."""
+        self._has_nothing_to_lose = False
 
     @property
     def parent_is_alive(self) -> bool:
         return multiprocessing.parent_process().is_alive()  # type: ignore[union-attr]
 
+    def abandon_on_stop(self, allowed: bool) -> None:
+        """While this is allowed, a stop does not wait for the worker to notice it."""
+        self._has_nothing_to_lose = allowed
+        if self.stopping:
+            self.stop()
+
     def stop(self, *_: object) -> None:
         self.stopping = True
-        if self.abandon_on_stop:
-            self.abandon_on_stop = False
+        if self._has_nothing_to_lose and not isinstance(sys.exception(), Abandoned):  # let it close what it opened
             raise Abandoned
 
     def send(self, message: object) -> None:
@@ -105,17 +128,20 @@ def _serve(target: str, connection: multiprocessing.connection.Connection, argum
 
     def outlive_parent_briefly() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal_main_thread(signal.SIGTERM)
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
     for ending in _ENDINGS:
         signal.signal(ending, channel.stop if ending == signal.SIGTERM else signal.SIG_IGN)
+    repeat_when_lost(Abandoned, lambda: signal_main_thread(signal.SIGTERM))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
     with suppress(Abandoned):
-        pkgutil.resolve_name(target)(channel, *arguments)
-        channel.abandon_on_stop = False
+        try:
+            pkgutil.resolve_name(target)(channel, *arguments)
+        finally:
+            channel.abandon_on_stop(False)
 
 
 class Worker:

@@ -1,5 +1,4 @@
 device: auto  # cpu, cuda, or a GPU for the networks that are large enough to gain from one
 cores: null  # the most to use; null takes all that the command is allowed
 tuned: true  # compiled kernels on a CPU; false runs plain torch
-cuda_graphs: false  # replay acting and updates as CUDA graphs
 precision: auto  # of convolutions and wide layers: bf16 where the device has it, or fp32; weights and losses stay fp32

@@ -11,7 +11,7 @@ import torch
 
 import toy_envs
 from jobs import assert_identical, evaluated, greedy_score, job, rows, train, trainer_for
-from rlsweep.nn import QNetwork, SoftActor
+from rlsweep.nn import Backend, QNetwork, SoftActor
 from rlsweep.settings import per_run_names
 from rlsweep.store import checkpoints
 from rlsweep.training.evaluation import Evaluator
@@ -122,8 +122,16 @@ def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, device):
     jobs = seeded(small(algorithm, case), 0, 1, 2)
-    tuned, plain = trained(*jobs, steps=150, device=device, graphs=True), trained(jobs[1], steps=150, tuned=False)
+    tuned, plain = trained(*jobs, steps=150, device=device), trained(jobs[1], steps=150, tuned=False)
     torch.testing.assert_close(rows(tuned.policy.state, 1), rows(plain.policy.state, 0), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("algorithm", "case"), BATCHED_CASES)
+def test_graph_replay_changes_no_bit(algorithm, case, monkeypatch):
+    jobs = seeded(small(algorithm, case), 0, 1)
+    replayed = trained(*jobs, steps=300)
+    monkeypatch.setattr(Backend, "accelerate", lambda _, function: function)
+    assert_identical(rows(replayed.state, 1), rows(trained(*jobs, steps=300).state, 1))
 
 
 @pytest.mark.parametrize(("algorithm", "case"), CASES)

@@ -1,7 +1,7 @@
 """rlsweep beside its peers on the same workloads.
 
 Words pick the rows whose names contain one. Overrides, such as hardware.precision=fp32, apply to rlsweep alone.
-The word gpu picks the rows that need one.
+With the word gpu, they pick among the rows that need one.
 """
 
 import functools
@@ -98,7 +98,8 @@ def main(arguments):
         print(
             f"| LiftSim alone | steps/s a core | {speed:,.0f} | the original, on Zen 5 | 8,700 | {speed / 8700:.2f} |"
         )
-    for row in GPU_ROWS if "gpu" in words else ROWS:
+    rows, words = GPU_ROWS if "gpu" in words else ROWS, [word for word in words if word != "gpu"]
+    for row in rows:
         if words and not any(word.lower() in row.name.lower() for word in words):
             continue
         ours = time_ours(row.workload, row.whole_command, *overrides)

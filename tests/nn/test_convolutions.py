@@ -30,11 +30,11 @@ def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias
 @pytest.mark.parametrize(
     ("device", "tuned"), [("cpu", True), ("cpu", False), pytest.param("cuda", True, marks=pytest.mark.gpu)]
 )
-def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device, tuned):
+def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device, tuned, monkeypatch):
     network, pixels = build(shape, runs=1 + shape[0] % 2, bf16=bf16, device=device, tuned=tuned)
     pixels = pixels.view(torch.int8) if shape[0] == 3 else pixels
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        ours = network(pixels.to(device)).cpu()
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # as a worker does
+    ours = network(pixels.to(device)).cpu()
     weights = [values.cpu() for values in network.weights]
     theirs = torch.stack([nature_cnn(pixels[run], *(values[run] for values in weights)) for run in range(len(pixels))])
     assert (ours - theirs).norm() < tolerance * theirs.norm()

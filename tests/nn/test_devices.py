@@ -42,9 +42,11 @@ def test_no_tensor_strays_from_the_device_and_nothing_reads_one_but_the_backend(
 @pytest.mark.gpu
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("bf16", [False, True])
-def test_graph_replay_changes_nothing(case, bf16):
+def test_graph_replay_changes_nothing(case, bf16, monkeypatch):
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        trainers = [trainer_for(*two_seeds(case), device="cuda", bf16=bf16, graphs=graphs) for graphs in (False, True)]
+        trainers = [trainer_for(*two_seeds(case), device="cuda", bf16=bf16)]
+        monkeypatch.setattr(Backend, "accelerate", lambda _, function: function)
+        trainers.append(trainer_for(*two_seeds(case), device="cuda", bf16=bf16))
         for trainer in trainers:
             train(trainer, 500)
     torch.testing.assert_close(*(rows(trainer.state, 1) for trainer in trainers))
@@ -68,7 +70,7 @@ def test_a_checkpoint_moves_to_the_gpu_and_back(case, tmp_path):
 def test_the_presets_learn_on_the_gpu(algorithm, environment, target):
     one = job(f"algorithm={algorithm}", f"environment={environment}")
     jobs = [dataclasses.replace(one, seed=seed) for seed in range(100, 105)]
-    trainer = trainer_for(*jobs, device="cuda", bf16=True, graphs=True)
+    trainer = trainer_for(*jobs, device="cuda", bf16=True)
     train(trainer, one.total_steps)
     assert np.median(greedy_score(trainer, one)) >= target
 

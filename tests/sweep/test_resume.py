@@ -174,6 +174,12 @@ def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_stop_that_arrives_in_a_finaliser_is_not_lost(tmp_path):
+    overrides = toy_envs.overrides("StoppedInFinaliser", seconds=1000)
+    assert "exited early" in commands.run(tmp_path, *overrides, *QUICK, status=1)
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(
     subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode, reason="needs namespaces"
 )

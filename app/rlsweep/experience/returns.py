@@ -6,6 +6,7 @@ from torch import Tensor
 
 from rlsweep.experience.rollout import Rollout
 from rlsweep.jit import kernel
+from rlsweep.nn.tape import taped
 
 
 @kernel
@@ -19,7 +20,7 @@ def _accumulate_backwards(x: np.ndarray, decay: np.ndarray) -> None:
 def discounted_sums(x: Tensor, decay: Tensor) -> Tensor:
     """y[t] = x[t] + decay[t] * y[t + 1] over [runs, steps, envs]. Overwrites x."""
     if x.is_cpu:
-        _accumulate_backwards(x.numpy(), decay.numpy())
+        taped(_accumulate_backwards, x.numpy(), decay.numpy())
     else:
         for step in reversed(range(x.shape[1] - 1)):
             x[:, step].addcmul_(decay[:, step], x[:, step + 1])

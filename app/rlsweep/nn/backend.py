@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rlsweep import jit
-from rlsweep.nn.cuda_graph import Graphed
+from rlsweep.nn.graphs import Graphed
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -25,14 +25,13 @@ def _on_threads(kernel: Callable[..., object], threads: int) -> Callable[..., ob
 
 
 class Backend:
-    def __init__(
-        self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1, graphs: bool = False
-    ) -> None:
-        """`tuned` selects compiled kernels on a CPU, and `graphs` graph replay on a GPU; the rest is plain torch."""
+    def __init__(self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1) -> None:
+        """`tuned` selects graph replay, and compiled kernels on a CPU; the rest is plain torch."""
         self.device = torch.device(device)
         self.on_cpu = self.device.type == "cpu"
         self.kernels = tuned and self.on_cpu
-        self._graphs = graphs and not self.on_cpu
+        self.graphs = tuned and self.device.type != "meta"
+        """A layer whose work may differ from call to call turns this off."""
         self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
         self.threads = threads
@@ -56,4 +55,4 @@ class Backend:
 
     def accelerate(self, function: Function) -> Function:
         """Speed up a function of tensors that does the same device work at each call and nothing on the host."""
-        return cast(Function, Graphed(function)) if self._graphs else function
+        return cast(Function, Graphed(function, self.on_cpu)) if self.graphs else function

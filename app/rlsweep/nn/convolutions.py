@@ -41,6 +41,7 @@ class Convolutions(torch.nn.Module):
         self.weights = torch.nn.ParameterList(values.to(backend.device).contiguous().clone() for values in parameters)
         self._dtype, self._on_cpu = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
         self._kernels = backend.kernels
+        backend.graphs &= not backend.on_cpu
         self._kept: tuple[int, list[Tensor]] | None = None
 
     def _working_weights(self, unit: int) -> Sequence[Tensor]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.kernels import dense, products
+from rlsweep.nn.tape import taped
 
 ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "selu": torch.selu}
 _KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
@@ -26,7 +27,7 @@ class Dense(torch.nn.Module):
         self.weights = torch.nn.Parameter(torch.cat([layer.flatten(1) for layer in layers], 1).to(backend.device))
         self._shapes = [(layer.shape[1], layer.shape[2]) for layer in layers]
         self._activation = ACTIVATIONS[activation]
-        self.outputs = self._shapes[-1][1]
+        self.outputs, self._hidden_units = self._shapes[-1][1], sum(columns for _, columns in self._shapes[:-1])
         wide = [min(rows - 1, columns) >= dense.BF16_WIDTH for rows, columns in self._shapes]
         self._in_bf16 = [is_wide and not backend.on_cpu and backend.take_bf16() for is_wide in wide]
         self._kernel_arguments: Any = ()
@@ -68,7 +69,8 @@ class Dense(torch.nn.Module):
         weights, sizes, activation, bf16 = self._kernel_arguments
         out = np.empty((*x.shape[:2], self.outputs), np.float32)
         forward, parts = self._shared(dense.forward, x.shape[1])
-        hidden = forward(x, weights, sizes, activation, bf16, keep_hidden, out, parts)
+        hidden = torch.empty(len(x) if keep_hidden else 1, x.shape[1] * self._hidden_units).numpy()  # torch aligns it
+        taped(forward, x, weights, sizes, activation, bf16, hidden, out, parts)
         return torch.from_numpy(out), hidden
 
 
@@ -86,7 +88,7 @@ class _DenseKernel(torch.autograd.Function):
         by_x = np.empty_like(x if wants_x else x[:, :0])
         by_weights = np.empty_like(weights if wants_weights else weights[:, :0])
         (backward, parts), by_out = context.stack._shared(dense.backward, x.shape[1]), gradient.contiguous().numpy()
-        backward(x, weights, sizes, activation, bf16, context.hidden, by_out, by_weights, by_x, parts)
+        taped(backward, x, weights, sizes, activation, bf16, context.hidden, by_out, by_weights, by_x, parts)
         return (
             torch.from_numpy(by_x) if wants_x else None,
             torch.from_numpy(by_weights) if wants_weights else None,

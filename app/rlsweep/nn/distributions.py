@@ -13,6 +13,7 @@ from torch import Tensor
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.kernels import categorical
+from rlsweep.nn.tape import taped
 from rlsweep.streams import Streams
 
 
@@ -35,7 +36,7 @@ class Categorical(torch.nn.Module):
             cumulative = logits.softmax(2).cumsum(2)  # scaled by its own end, so that no rounding picks a masked action
             return (cumulative[:, :, :-1] < noise * cumulative[:, :, -1:]).sum(2, keepdim=True)
         action = np.empty(noise.shape, np.int64)
-        categorical.sample(logits.contiguous().numpy(), noise.contiguous().numpy(), action)
+        taped(categorical.sample, logits.contiguous().numpy(), noise.contiguous().numpy(), action)
         return torch.from_numpy(action)
 
     def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,13 +53,22 @@ class _CategoricalKernel(torch.autograd.Function):
         shape = tuple(logits.shape)
         log_prob, entropy = np.empty(shape[:2], np.float32), np.empty(shape[:2], np.float32)
         context.slopes = np.empty((2, *shape), np.float32)
-        categorical.score(logits.contiguous().numpy(), action.contiguous().numpy(), log_prob, entropy, context.slopes)
+        taped(
+            categorical.score,
+            logits.contiguous().numpy(),
+            action.contiguous().numpy(),
+            log_prob,
+            entropy,
+            context.slopes,
+        )
         return torch.from_numpy(log_prob), torch.from_numpy(entropy)
 
     @staticmethod
     def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor, None]:
         out = np.empty(context.slopes.shape[1:], np.float32)
-        categorical.backward(context.slopes, by_log_prob.contiguous().numpy(), by_entropy.contiguous().numpy(), out)
+        taped(
+            categorical.backward, context.slopes, by_log_prob.contiguous().numpy(), by_entropy.contiguous().numpy(), out
+        )
         return torch.from_numpy(out), None
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.kernels import optimiser as kernels
 from rlsweep.nn.settings import OptimiserName
+from rlsweep.nn.tape import taped
 from rlsweep.state import State
 
 _WORTH_SHARING = 2**16  # weights that one thread would take longer over than it takes to wake another
@@ -101,9 +102,14 @@ class Optimiser:
         return norm.squeeze(1)
 
     def _kernel_step(self, gradients: tuple[Tensor, ...]) -> Tensor:
+        norm = np.empty(len(self._updates), np.float32)
+        taped(self._descend, [gradient.contiguous().numpy().reshape(len(norm), -1) for gradient in gradients], norm)
+        torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
+        return torch.from_numpy(norm)
+
+    def _descend(self, flat: list[np.ndarray], norm: np.ndarray) -> None:
         max_norm, learning_rate, updates, rule = self._common_arrays
         updates += 1
-        flat = [np.ascontiguousarray(gradient.numpy()).reshape(len(updates), -1) for gradient in gradients]
         squared_norm = np.zeros(len(updates), np.float32)
         for gradient in flat:
             kernels.add_squares(gradient, squared_norm)
@@ -111,5 +117,4 @@ class Optimiser:
             parts = self._backend.kernel_threads if weights.shape[1] >= _WORTH_SHARING else 1
             step = self._backend.on_threads(kernels.step) if parts > 1 else kernels.step
             step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule, parts)
-        torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
-        return torch.from_numpy(np.sqrt(squared_norm))
+        np.sqrt(squared_norm, norm)

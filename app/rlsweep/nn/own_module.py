@@ -32,6 +32,7 @@ class OwnModule(torch.nn.Module):
                 f"network.kwargs, and map a batch of observations to a batch of features. {describe(error)}"
             ) from error
         self.module.to(backend.device)
+        backend.graphs = False
         self._dropout_seed = torch.tensor(seed)
         self.register_state_dict_post_hook(_add_run_axis)
 

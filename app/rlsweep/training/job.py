@@ -20,7 +20,6 @@ class Hardware:
     device: Literal["auto", "cpu", "cuda"]
     cores: Count | None
     tuned: bool
-    cuda_graphs: bool
     precision: Literal["auto", "fp32", "bf16"]
     # Only hardware=distributed has these.
     actors: Processes | None = None

@@ -35,9 +35,9 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
         evaluate()
     while recorder.live and recorder.step < job.total_steps and not channel.stopping:
         started = time.perf_counter()
-        channel.abandon_on_stop = all_saved
+        channel.abandon_on_stop(all_saved)
         outcome = trainer.step()
-        channel.abandon_on_stop = False
+        channel.abandon_on_stop(False)
         recorder.add(outcome)
 
         last = outcome.steps >= job.total_steps

@@ -30,7 +30,7 @@ def train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFold
             if channel.parent_is_alive:  # or another command may have the sweep by now
                 _train_group(channel, jobs, folders, placement)
         except (Exception, SystemExit) as error:
-            channel.abandon_on_stop = False
+            channel.abandon_on_stop(False)
             channel.send(Failure(folders[0].without_credentials(describe(error))))
             with suppress(OSError):  # a full disk may be the error
                 for folder in folders:
@@ -41,13 +41,13 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
     job, first_step = jobs[0], folders[0].resume_step
     for folder in folders:
         folder.update(status="running", started=folder.record().started or time.time())
-    channel.abandon_on_stop = True
+    channel.abandon_on_stop(True)
     backend = backend_for(job, placement)
     with (
         closing(build_trainer(jobs, backend, first_step)) as trainer,
         closing(Evaluator(job, [job.seed for job in jobs], backend.threads)) as evaluator,
     ):
-        channel.abandon_on_stop = False
+        channel.abandon_on_stop(False)
         for folder in folders:
             folder.tag(device=placement.device, precision=backend.precision, group_size=str(len(jobs)))
             folder.log(f"training in a group of {len(jobs)} on {placement.device} in {backend.precision}")
@@ -92,16 +92,10 @@ def backend_for(job: Job, placement: Placement) -> Backend:
         has_bf16 = torch.cpu._is_avx512_bf16_supported()
     else:
         torch.cuda.set_device(placement.device)
-        torch.backends.cudnn.deterministic = True
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32 = True, False  # fp32 means fp32
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     bf16 = has_bf16 if job.hardware.precision == "auto" else job.hardware.precision == "bf16"
-    return Backend(
-        placement.device,
-        job.hardware.tuned,
-        bf16,
-        placement.threads,
-        job.hardware.cuda_graphs and not job.network.module,
-    )
+    return Backend(placement.device, job.hardware.tuned, bf16, placement.threads)
 
 
 def count_gpus(channel: Channel) -> None:

@@ -63,18 +63,18 @@ def forward(
     sizes: np.ndarray,
     activation: int,
     bf16: bool,
-    keep: bool,
+    hidden: np.ndarray,
     out: np.ndarray,
     parts: int,
-) -> np.ndarray:
-    """Fill out [runs, batch, outputs] from x [runs, batch, inputs]. With `keep`, returns what `backward` needs."""
-    runs, batch, _ = x.shape
-    hidden = scratch(runs if keep else 1, batch * sizes[1:-1].sum())
-    for run in range(runs):
+) -> None:
+    """Fill out [runs, batch, outputs] from x [runs, batch, inputs].
+
+    `hidden` gets the activations that `backward` needs, a row for each run. Otherwise the runs can share one row.
+    """
+    for run in range(len(x)):
         for part in prange(parts):
             stack = weights[run], sizes, activation, bf16
-            _forward_rows(x[run], stack, hidden[run if keep else 0], out[run], int64(part), parts)
-    return hidden
+            _forward_rows(x[run], stack, hidden[run % len(hidden)], out[run], int64(part), parts)
 
 
 @kernel

@@ -1,0 +1,89 @@
+"""What a CUDA graph is to a GPU: a list of the operations that a function did on a CPU, forward and backward.
+
+Every tensor stays where it was, so a replay repeats only the arithmetic. It gives the same bits as the function.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+# These round alike everywhere, and numpy starts them in a third of torch's time.
+_EXACT_IN_NUMPY = {
+    "add": np.add,
+    "sub": np.subtract,
+    "rsub": lambda a, b, out: np.subtract(b, a, out),
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "clone": np.positive,
+    "ge": np.greater_equal,
+    "le": np.less_equal,
+}
+
+_recording: "Tape | None" = None
+
+
+def taped(kernel: Callable[..., object], *arguments: Any) -> None:
+    """Call something that works on arrays in place. torch cannot see that, so this tells any tape that is recording."""
+    kernel(*arguments)
+    if _recording:
+        _recording.calls.append(partial(kernel, *arguments))
+
+
+class Tape(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[Callable[[], object]] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or torch imports its compiler, which takes seconds
+
+    def __enter__(self) -> "Tape":
+        global _recording
+        _recording = self
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        global _recording
+        _recording = None
+        super().__exit__(*error)
+
+    def __torch_dispatch__(self, operation: Any, _: Any, arguments: Any = (), options: Any = None) -> Any:
+        result = operation(*arguments, **(options or {}))
+        if not all(isinstance(leaf, Tensor) for leaf in pytree.tree_leaves(result)):
+            raise TypeError(f"{operation} reads a tensor's value, which an accelerated function must not do")
+        if not (operation.is_view or operation.overloadpacket.__name__.startswith(("empty", "_unsafe_view"))):
+            plain = pytree.tree_map_only(Tensor, Tensor.detach, (arguments, options or {}, result))
+            self.calls.append(_repetition(operation, *plain))
+        return result
+
+    @np.errstate(all="ignore")  # like torch, say nothing about a run that has diverged
+    def replay(self) -> None:
+        for call in self.calls:
+            call()
+
+
+def _repetition(operation: Any, arguments: tuple[Any, ...], options: dict[str, Any], result: Any) -> Callable[[], Any]:
+    """The quickest call that does an operation again, into the same result."""
+    name, again = operation.overloadpacket.__name__, partial(operation, *arguments, **options)
+    if operation._schema.is_mutable:
+        return again
+    if not isinstance(result, Tensor):
+        return lambda: [old.copy_(new) for old, new in zip(result, again(), strict=True)]
+    in_floats = all(x.dtype == torch.float32 for x in arguments if isinstance(x, Tensor))
+    if name in _EXACT_IN_NUMPY and in_floats and not options.keys() - {"memory_format"}:
+        arrays = (x.numpy() if isinstance(x, Tensor) else np.float32(x) for x in (*arguments, result))
+        return partial(_EXACT_IN_NUMPY[name], *arrays)
+    with suppress(AttributeError, TypeError):  # not every operation has a function with `out`
+        into_result = partial(getattr(torch, name), *arguments, **options, out=result)
+        into_result()
+        return into_result
+    return lambda: result.copy_(again())
