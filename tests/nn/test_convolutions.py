@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
@@ -5,20 +6,19 @@ from torch.nn import functional
 from rlsweep.nn import Backend, Optimiser
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.initial_weights import initial_layer
+from rlsweep.nn.kernels import sparse
 from rlsweep.streams import Streams
 
 
-def build(shape, runs=2, **backend):
+def build(shape, runs=2, widths=(32, 64, 64), **backend):
     streams = Streams(range(runs), "test")
-    network = Convolutions(
-        shape, (32, 64, 64), 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend)
-    )
+    network = Convolutions(shape, widths, 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend))
     return network, torch.from_numpy(streams.integers(256, 5, *shape)).byte()
 
 
 def nature_cnn(pixels, first, first_bias, second, second_bias, third, third_bias, weight, bias):
     """As the paper has it: 8x8 filters with stride 4 on pixels in [0, 1], then 4x4 with stride 2, then 3x3."""
-    first = first.unflatten(3, (-1, 4, 4)).permute(0, 3, 1, 4, 2, 5).reshape(32, -1, 8, 8)
+    first = first.unflatten(3, (-1, 4, 4)).permute(0, 3, 1, 4, 2, 5).reshape(len(first), -1, 8, 8)
     x = functional.conv2d(pixels / (16 if pixels.dtype == torch.int8 else 255), first, first_bias, stride=4).relu()
     x = functional.conv2d(x, second.permute(0, 3, 1, 2), second_bias, stride=2).relu()
     x = functional.conv2d(x, third.permute(0, 3, 1, 2), third_bias).relu()
@@ -34,7 +34,11 @@ def test_each_run_is_the_nature_cnn(shape, bf16, tolerance, device, tuned, monke
     network, pixels = build(shape, runs=1 + shape[0] % 2, bf16=bf16, device=device, tuned=tuned)
     pixels = pixels.view(torch.int8) if shape[0] == 3 else pixels
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # as a worker does
-    ours = network(pixels.to(device)).cpu()
+    assert_is_the_nature_cnn(network, pixels, tolerance)
+
+
+def assert_is_the_nature_cnn(network, pixels, tolerance):
+    ours = network(pixels.to(network.weights[0].device)).cpu()
     weights = [values.cpu() for values in network.weights]
     theirs = torch.stack([nature_cnn(pixels[run], *(values[run] for values in weights)) for run in range(len(pixels))])
     assert (ours - theirs).norm() < tolerance * theirs.norm()
@@ -53,3 +57,15 @@ def test_acting_sees_each_change_of_the_weights(tuned):
         assert torch.equal(acted, network(pixels))
         optimiser.minimise(-network(pixels).flatten(1))
         assert not torch.equal(acted, network(pixels))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("shape", "widths"), [((4, 84, 84), (32, 64, 64)), ((2, 50, 61), (5, 70, 9))])
+def test_pictures_that_share_their_scenery(shape, widths, threads, monkeypatch):
+    monkeypatch.setattr(sparse, "PAYS", True)
+    network, pixels = build(shape, 1, widths, threads=threads)
+    pixels, chance = pixels[:, :1].repeat(1, 12, 1, 1, 1), np.random.default_rng(0)
+    for picture in 1, 2, 5, 5, 8, 11:  # and some pictures are the same as the one before
+        pixels[(0, picture, *chance.integers(shape))] += 100
+    assert_is_the_nature_cnn(network, pixels, 1e-5)
+    assert "Sparse" in str(network(pixels).grad_fn.next_functions)

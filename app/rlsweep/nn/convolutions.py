@@ -9,7 +9,9 @@ from torch.nn import functional
 
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.background import pixel_unit
+from rlsweep.nn.kernels import sparse
 from rlsweep.nn.kernels.pixels import blocks_in_bf16
+from rlsweep.nn.sparse_convolutions import SparseConvolutions
 
 _BLOCK = 4
 _FITS_IN_CACHE = 64  # pictures, with their activations
@@ -40,8 +42,10 @@ class Convolutions(torch.nn.Module):
         parameters += [start[:, :-1], start[:, -1:]]
         self.weights = torch.nn.ParameterList(values.to(backend.device).contiguous().clone() for values in parameters)
         self._dtype, self._on_cpu = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
-        self._kernels = backend.kernels
-        backend.graphs &= not backend.on_cpu
+        self._kernels, self._backend = backend.kernels, backend
+        self._sparse = backend.kernels and sparse.PAYS and not backend.bf16 and len(start) == 1
+        backend.graphs &= self._sparse or not backend.on_cpu  # whether a cast is kept is decided on the host
+        backend.kernel_threads = backend.threads if backend.kernels else 1
         self._kept: tuple[int, list[Tensor]] | None = None
 
     def _working_weights(self, unit: int) -> Sequence[Tensor]:
@@ -62,7 +66,14 @@ class Convolutions(torch.nn.Module):
             x = functional.conv2d(x, own.flatten(0, 1).permute(0, 3, 1, 2), bias.flatten(), stride, groups=runs).relu_()
         return x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
 
+    def _sparse_forward(self, pixels: Tensor) -> Tensor:
+        first, *rest = (values.squeeze(0) for values in self.weights)
+        layout = pixels.dtype.is_signed, [stride for _, stride in _LAYERS], self._backend
+        return SparseConvolutions.apply(_words(pixels)[0], *layout, first / pixel_unit(pixels.dtype), *rest)[None]
+
     def forward(self, pixels: Tensor) -> Tensor:
+        if self._sparse:
+            return self._sparse_forward(pixels)
         runs, batch = pixels.shape[:2]
         *filters, weight, bias = self._working_weights(pixel_unit(pixels.dtype))
         if self._kernels and batch > 2 * _FITS_IN_CACHE:
@@ -74,15 +85,16 @@ class Convolutions(torch.nn.Module):
         return torch.baddbmm(bias, x, weight).relu_().float()
 
 
-def _blocks(pixels: Tensor, dtype: torch.dtype, kernel: bool) -> Tensor:
-    """[batch, runs * channels * 16, height / 4, width / 4], channels last: each 4x4 block of pixels becomes channels.
+def _words(pixels: Tensor) -> Tensor:
+    """[runs, batch, channels, height / 4, 4 lines, width / 4]: four bytes move as quickly as one."""
+    height, width = (length - length % _BLOCK for length in pixels.shape[3:])
+    return pixels[..., :height, :width].contiguous().view(torch.int32).unflatten(3, (-1, _BLOCK))
 
-    The four bytes of a block's row move as one integer, which is four times as quick as moving bytes.
-    """
-    runs, batch, channels, height, width = pixels.shape
-    height, width = height // _BLOCK, width // _BLOCK
-    words = pixels[..., : height * _BLOCK, : width * _BLOCK].contiguous().view(torch.int32)
-    words = words.view(runs, batch, channels, height, _BLOCK, width)
+
+def _blocks(pixels: Tensor, dtype: torch.dtype, kernel: bool) -> Tensor:
+    """[batch, runs * channels * 16, height / 4, width / 4], channels last: a block's pixels become channels."""
+    words = _words(pixels)
+    runs, batch, channels, height, _, width = words.shape
     if kernel and dtype == torch.bfloat16:
         blocks = torch.empty(batch, height, width * runs * channels * _BLOCK**2, dtype=dtype)
         blocks_in_bf16(words.numpy(), pixels.dtype.is_signed, blocks.view(torch.int16).numpy())

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.kernels import dense, products
+from rlsweep.nn.kernels import activations, dense
 from rlsweep.nn.tape import taped
 
 ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "selu": torch.selu}
-_KERNEL_ACTIVATIONS = {"tanh": products.TANH, "relu": products.RELU}
+_KERNEL_ACTIVATIONS = {"tanh": activations.TANH, "relu": activations.RELU}
 _PRODUCTS_FOR_A_THREAD = 2**20  # with fewer, handing over takes as long as the work
 _LARGEST_KERNEL_LAYER = 2**20 + 2**11  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
 

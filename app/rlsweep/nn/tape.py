@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 # These round alike everywhere, and numpy starts them in a third of torch's time.
-_EXACT_IN_NUMPY = {
+_EXACT_IN_NUMPY: dict[str, Callable[..., object]] = {
     "add": np.add,
     "sub": np.subtract,
     "rsub": lambda a, b, out: np.subtract(b, a, out),

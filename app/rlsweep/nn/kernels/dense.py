@@ -10,8 +10,9 @@ import numpy as np
 from numba import int64, prange
 
 from rlsweep.jit import helper, kernel
-from rlsweep.nn.kernels import products
-from rlsweep.nn.kernels.products import aligned, paired_columns, paired_rows, scratch, transposed
+from rlsweep.nn.kernels.activations import LINEAR
+from rlsweep.nn.kernels.matrices import aligned, scratch, sum_rows, transpose, transposed
+from rlsweep.nn.kernels.products import A_BT, AB, AT_B, multiply, narrow_affine
 from rlsweep.nn.kernels.simd import WIDTH, share_of
 
 BF16_WIDTH = 128
@@ -46,11 +47,12 @@ def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarr
         layer = _matrix(weights, weights_at, inputs + 1, outputs)
         result = (out if last else _matrix(hidden, hidden_at, batch, outputs))[first:end]
         if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
-            products.narrow_affine(features, transposed(layer), result)
+            narrow_affine(features, transposed(layer), result)
         else:
-            paired = _is_paired(bf16, batch, inputs, outputs)
-            a, b = (paired_columns(features), paired_rows(layer)) if paired else (features, layer)
-            products.affine(a, b, paired, layer, products.LINEAR if last else activation, result)
+            ends = layer[inputs:], LINEAR if last else activation, layer[:0]
+            multiply(
+                features, layer, int64(AB), _is_paired(bf16, batch, inputs, outputs), ends, int64(0), outputs, result
+            )
         features = result
         weights_at += layer.size
         hidden_at += batch * outputs
@@ -90,10 +92,11 @@ def _backpropagate_rows(
         weights_at -= (inputs + 1) * outputs
         hidden_at -= batch * inputs
         layer, paired = _matrix(weights, weights_at, inputs, outputs), _is_paired(bf16, batch, inputs, outputs)
-        a, b = (paired_columns(gradient), paired_columns(layer)) if paired else (gradient, layer)
-        gradient = (_matrix(by_hidden, hidden_at, batch, inputs) if index else by_x)[first:end]
-        features = _matrix(hidden, hidden_at, batch, inputs)[first:end] if index else gradient
-        products.backpropagate(a, transposed(b), paired, features, activation if index else products.LINEAR, gradient)
+        result = (_matrix(by_hidden, hidden_at, batch, inputs) if index else by_x)[first:end]
+        features = _matrix(hidden, hidden_at, batch, inputs)[first:end] if index else result
+        ends = layer[:0], activation if index else LINEAR, features
+        multiply(gradient, layer, int64(A_BT), paired, ends, int64(0), inputs, result)
+        gradient = result
 
 
 @kernel
@@ -113,15 +116,14 @@ def _weight_gradient_columns(
         inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
         gradient = by_out if last else _matrix(by_hidden, hidden_at, batch, outputs)
         out, paired = _matrix(by_weights, weights_at, inputs + 1, outputs), _is_paired(bf16, batch, inputs, outputs)
-        first, end = share_of(outputs, part, parts)
+        (first, end), ends = share_of(outputs, part, parts), (x[:0], int64(LINEAR), x[:0])
         if first < end and _is_narrow(inputs, outputs):
             flipped = scratch(outputs, inputs)
-            products.batch_outer(gradient, features, paired, 0, inputs, flipped)
-            products.transpose(flipped, out[:inputs])
+            multiply(gradient, features, int64(AT_B), paired, ends, int64(0), inputs, flipped)
+            transpose(flipped, int64(0), int64(0), out)
         elif first < end:
-            a, b = (paired_rows(features), paired_rows(gradient)) if paired else (features, gradient)
-            products.batch_outer(a, b, paired, first, end, out)
-        products.sum_rows(gradient, out, inputs, first, end)
+            multiply(features, gradient, int64(AT_B), paired, ends, first, end, out)
+        sum_rows(gradient, out, inputs, first, end)
         features = features if last else _matrix(hidden, hidden_at, batch, outputs)
         weights_at += out.size
         hidden_at += batch * outputs

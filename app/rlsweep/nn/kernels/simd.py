@@ -24,7 +24,7 @@ SQUARE = 8
 Strip = Any
 """For annotations: strips exist only in compiled code."""
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _FLOATS, _MASK = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
 _ZEROS = ir.Constant(_FLOATS, None)
@@ -163,6 +163,27 @@ def total(_: Any, strip: Any) -> Any:
     return _lanewise(emit, types.float32)(strip)
 
 
+@intrinsic
+def nonzero_lanes(_: Any, strip: Any) -> Any:
+    """An integer with a bit set for each value that is not 0."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_unordered("!=", x, _ZEROS), ir.IntType(WIDTH)), _LONG)
+
+    return _lanewise(emit, types.int64)(strip)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Its position. Some bit must be set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(*values)
+
+
 def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
@@ -208,6 +229,17 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_whole(_: Any, matrix: Any, offset: Any) -> Any:
+    """The strip that starts `offset` values into a matrix's memory. It has no branch, as it ignores the rows' ends."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointer = builder.gep(context.make_array(matrix)(context, builder, values[0]).data, [values[1]])
+        return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
+
+    return _STRIP(matrix, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, strip: Any) -> Any:
     """The inverse of `load`: lanes past the row's end are dropped."""
 
@@ -233,8 +265,8 @@ def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def transpose_square(_: Any, source: Any, row: Any, column: Any, destination: Any) -> Any:
-    """Copy the `SQUARE` x `SQUARE` block at source[row, column], transposed, to destination[column, row]."""
+def transpose_square(_: Any, source: Any, row: Any, column: Any, destination: Any, to_row: Any, to_column: Any) -> Any:
+    """Copy the `SQUARE` x `SQUARE` block at source[row, column], transposed, to destination[to_row, to_column]."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         def line(matrix_type: Any, matrix: Any, first: Any, offset: int, start: Any) -> Any:
@@ -245,6 +277,6 @@ def transpose_square(_: Any, source: Any, row: Any, column: Any, destination: An
         block = _join(builder, parts)
         for index in range(SQUARE):
             picked = _pick(builder, block, block, range(index, SQUARE**2, SQUARE))
-            builder.store(picked, line(destination, values[3], values[2], index, values[1]), align=4)
+            builder.store(picked, line(destination, values[3], values[4], index, values[5]), align=4)
 
-    return types.void(source, types.intp, types.intp, destination), generate
+    return types.void(source, types.intp, types.intp, destination, types.intp, types.intp), generate
