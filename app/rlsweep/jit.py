@@ -1,13 +1,16 @@
 """The one way to compile a function with numba."""
 
+import copy
+import functools
 import types
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
-from numba.extending import register_jitable
+from numba.extending import lower_builtin, register_jitable, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -44,6 +47,29 @@ def on_threads(serial: Any, threads: int) -> Any:
     twin.__qualname__ = f"{source.__qualname__}_on_threads"  # a cache file of its own
     others = "comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"
     return kernel(twin, parallel={"prange": True, **dict.fromkeys(others, False)})
+
+
+def subroutine(*kinds: Any) -> Callable[[Function], Function]:
+    """For a large function that only kernels call, with arguments of these numba types and no result.
+
+    It is compiled or loaded now, and called by name. numba would optimise it again inside each caller, for seconds.
+    """
+
+    def define(function: Function) -> Function:
+        compiled: Any = kernel(function, no_cfunc_wrapper=True)
+        signature = numba.void(*kinds)
+        compiled.compile(signature)
+        result = compiled.overloads[kinds]
+        named = copy.copy(result.fndesc)
+        named.mangled_name = f"{function.__module__}.{function.__name__}"  # numba's own differs between compilations
+        address = result.library.get_pointer_to_function(result.fndesc.mangled_name)
+        llvmlite.binding.add_symbol(named.mangled_name, address)
+        type_callable(function)(lambda _: functools.wraps(function)(lambda *_: signature))
+        lower_builtin(function, *kinds)(lambda context, builder, *call: context.call_internal(builder, named, *call))
+        function.__dict__["compiled"] = compiled  # which keeps its code alive
+        return function
+
+    return define
 
 
 def helper(function: Function) -> Function:

@@ -4,7 +4,6 @@ The solver starts each step cold, where Gymnasium's starts from its last answer.
 tolerance, and here positions and velocities are the whole state, so a saved run carries on exactly.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal, NamedTuple
@@ -17,7 +16,7 @@ from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
 from rlsweep.envs.mujoco_warnings import keep_out_of_files, mujoco
 from rlsweep.envs.spaces import Spaces
-from rlsweep.jit import kernel
+from rlsweep.jit import helper, kernel
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams, next_normal, next_uniform
 
@@ -31,19 +30,64 @@ class _Task(NamedTuple):
     start_noise: float
     normal_start_velocity: bool
     observed_speed_limit: float = np.inf
-    is_upright: Callable[[np.ndarray], np.ndarray] | None = None
-    """If given, staying upright pays 1 a step and falling ends the episode."""
-
-
-def _hopper_is_upright(state: np.ndarray) -> np.ndarray:
-    sane = (np.abs(state[..., _PITCH:]) < 100).all(-1)
-    return sane & (state[..., _HEIGHT] > 0.7) & (np.abs(state[..., _PITCH]) < 0.2)
+    must_stand: bool = False
+    """Staying upright pays 1 a step, and falling ends the episode."""
 
 
 _TASKS = {
     "half_cheetah": _Task(5, 0.1, 0.1, normal_start_velocity=True),
-    "hopper": _Task(4, 1e-3, 5e-3, normal_start_velocity=False, observed_speed_limit=10, is_upright=_hopper_is_upright),
+    "hopper": _Task(4, 1e-3, 5e-3, normal_start_velocity=False, observed_speed_limit=10, must_stand=True),
 }
+
+
+@helper
+def _is_upright(state: np.ndarray) -> bool:
+    sane = True
+    for value in state[_PITCH:]:
+        sane &= abs(value) < 100
+    return sane and state[_HEIGHT] > 0.7 and abs(state[_PITCH]) < 0.2
+
+
+@kernel
+def _set_out(
+    state: np.ndarray, action: np.ndarray, wanted: np.ndarray, starts: np.ndarray, controls: np.ndarray
+) -> int:
+    """Fill the first rows of MuJoCo's inputs with the wanted copies, and count them."""
+    count = 0
+    for run, env in np.ndindex(wanted.shape):
+        if wanted[run, env]:
+            for index in range(state.shape[2]):
+                starts[count, index] = state[run, env, index]
+            for substep, index in np.ndindex(controls.shape[1:]):
+                controls[count, substep, index] = action[run, env, index]
+            count += 1
+    return count
+
+
+@kernel
+def _arrive(
+    paths: np.ndarray,
+    controls: np.ndarray,
+    wanted: np.ndarray,
+    length: np.ndarray,
+    rules: tuple[float, float, bool],
+    state: np.ndarray,
+    reward: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+) -> None:
+    (seconds, control_cost, must_stand), count = rules, 0
+    for at in np.ndindex(wanted.shape):
+        if wanted[at]:
+            after, effort = paths[count, -1], 0.0
+            for control in controls[count, 0]:
+                effort += control * control
+            upright = must_stand and _is_upright(after)
+            reward[at] = (after[_X] - state[at][_X]) / seconds - control_cost * effort + upright
+            terminated[at], truncated[at] = must_stand and not upright, length[at] + 1 >= _TIME_LIMIT
+            for index in range(len(after)):
+                state[at][index] = after[index]
+            count += 1
 
 
 @kernel
@@ -90,8 +134,11 @@ class LocomotionEnvs:
         from mujoco.rollout import Rollout
 
         self._model, self._data, self._task, self._rollout = model, [mujoco.MjData(model)], task, Rollout()
-        self._pose, self._step_seconds = model.qpos0.copy(), task.substeps * model.opt.timestep
-        self.physics = np.zeros((runs, copies, 1 + model.nq + model.nv))
+        self._pose, size = model.qpos0.copy(), 1 + model.nq + model.nv
+        self._rules = task.substeps * model.opt.timestep, task.control_cost, task.must_stand
+        self.physics, self._everywhere = np.zeros((runs, copies, size)), np.ones((runs, copies), bool)
+        self._starts, self._paths = np.empty((runs * copies, size)), np.empty((runs * copies, task.substeps, size))
+        self._controls = np.empty((runs * copies, task.substeps, model.nu))
         self.episodes = EpisodeTally(runs, copies)
         self.faults: dict[int, BaseException] = {}
 
@@ -117,30 +164,22 @@ class LocomotionEnvs:
             velocity.clip(-limit, limit, out=velocity)
         return observation
 
-    def _simulate(self, before: np.ndarray, control: np.ndarray) -> np.ndarray:
-        count, substeps = len(before), self._task.substeps
-        path, held = np.empty((count, substeps, before.shape[1])), control[:, None].repeat(substeps, 1)
-        self._rollout.rollout(
-            [self._model] * count, self._data, before, held, nstep=substeps, state=path, skip_checks=True
-        )
-        return path[:, -1]
-
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
-        task, shape = self._task, self.episodes.length.shape
-        wanted = np.ones(shape, bool) if wanted is None else wanted
-        before, control = self.physics[wanted], action[wanted].astype(np.float64)
-        self.physics[wanted] = after = self._simulate(before, control)
-        reward, terminated = np.zeros(shape), np.zeros(shape, bool)
-        speed = (after[:, _X] - before[:, _X]) / self._step_seconds
-        reward[wanted] = speed - task.control_cost * (control * control).sum(1)
-        if task.is_upright:
-            upright = task.is_upright(self.physics)
-            reward += upright & wanted
-            terminated = ~upright & wanted
-        truncated = (self.episodes.length + 1 >= _TIME_LIMIT) & wanted
+        wanted, length = self._everywhere if wanted is None else wanted, self.episodes.length
+        count = _set_out(self.physics, np.ascontiguousarray(action, np.float32), wanted, self._starts, self._controls)
+        inputs, paths = (self._starts[:count], self._controls[:count]), self._paths[:count]
+        self._rollout.rollout(
+            [self._model] * count, self._data, *inputs, nstep=self._task.substeps, state=paths, skip_checks=True
+        )
+        reward, terminated, truncated = (
+            np.zeros(length.shape),
+            np.zeros(length.shape, bool),
+            np.zeros(length.shape, bool),
+        )
+        _arrive(paths, self._controls, wanted, length, self._rules, self.physics, reward, terminated, truncated)
         self.episodes.add(reward, terminated, truncated)
         self.observation = final = self._observe()
-        if not self.episodes.length.all():
+        if np.count_nonzero(length) < length.size:
             self._start_new_episodes()
         return Step(reward.astype(np.float32), terminated, truncated, final)
 

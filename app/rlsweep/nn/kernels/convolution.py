@@ -6,7 +6,7 @@ Any other is a copy of the one before, and hands its gradient back to it.
 """
 
 import numpy as np
-from numba import int64, prange
+from numba import boolean, int64, prange
 
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.kernels.activations import LINEAR, RELU, finish
@@ -64,9 +64,9 @@ def _move_patches(source: Source, positions: np.ndarray, patches: np.ndarray, by
 def _work_out(source: Source, positions: np.ndarray, filters: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     patches, results = scratch(_PATCHES, len(filters)), scratch(_PATCHES, out.shape[1])
     for first in range(0, len(positions), _PATCHES):
-        some, ends = positions[first : first + _PATCHES], (bias, int64(RELU), bias[:0])
+        some, ends = positions[first : first + _PATCHES], (bias, RELU, bias[:0])
         _move_patches(source, some, patches, bias[:0])
-        multiply(patches[: len(some)], filters, int64(AB), np.bool_(False), ends, int64(0), out.shape[1], results)
+        multiply(patches[: len(some)], filters, AB, False, ends, 0, out.shape[1], results)
         for row in range(len(some)):
             for column in range(0, out.shape[1], WIDTH):
                 store(out, some[row], column, load(results, row, column))
@@ -95,7 +95,7 @@ def forward(source: Source, filters: np.ndarray, bias: np.ndarray, out: np.ndarr
         own = positions[len(positions) * int64(part) // parts : len(positions) * (int64(part) + 1) // parts]
         _work_out(source, own, by_patch, bias, out)
     for part in prange(parts):
-        _link_pictures(fresh, out, np.bool_(False), int64(part), parts)
+        _link_pictures(fresh, out, boolean(False), int64(part), parts)
 
 
 @kernel
@@ -119,7 +119,7 @@ def _work_back(
     part: int,
     parts: int,
 ) -> None:
-    (count, size), fresh, plain = filters.shape, source[5], np.bool_(False)
+    (count, size), fresh = filters.shape, source[5]
     all_patches, all_gradients, nothing = scratch(_PATCHES, size), scratch(_PATCHES, count), filters[:0]
     start, end, height = len(fresh) * part // parts, len(fresh) * (part + 1) // parts, len(by_features) // len(fresh)
     for sums in by_filters, by_bias, by_features[start * height : end * height]:
@@ -137,11 +137,9 @@ def _work_back(
                 store(gradient, row, column, strip)
                 store(by_bias, 0, column, load(by_bias, 0, column) + strip)
         _move_patches(source, some, patches, nothing)
-        multiply(
-            gradient, patches, int64(AT_B), plain, (by_filters, int64(LINEAR), nothing), int64(0), size, by_filters
-        )
+        multiply(gradient, patches, AT_B, False, (by_filters, LINEAR, nothing), 0, size, by_filters)
         if by_features.size:
-            multiply(gradient, filters, int64(AB), plain, (nothing, int64(LINEAR), nothing), int64(0), size, patches)
+            multiply(gradient, filters, AB, False, (nothing, LINEAR, nothing), 0, size, patches)
             _move_patches(source, some, patches, by_features)
 
 
@@ -161,6 +159,6 @@ def backward(
     by_features is right for finding the gradients of earlier layers, which treat the same outputs as copies.
     """
     for part in prange(parts):
-        _link_pictures(source[5], by_out, np.bool_(True), int64(part), parts)
+        _link_pictures(source[5], by_out, boolean(True), int64(part), parts)
     for part in prange(parts):
         _work_back(source, filters, out, by_out, by_filters[part], by_bias[part], by_features, int64(part), parts)

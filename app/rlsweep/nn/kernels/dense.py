@@ -50,9 +50,7 @@ def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarr
             narrow_affine(features, transposed(layer), result)
         else:
             ends = layer[inputs:], LINEAR if last else activation, layer[:0]
-            multiply(
-                features, layer, int64(AB), _is_paired(bf16, batch, inputs, outputs), ends, int64(0), outputs, result
-            )
+            multiply(features, layer, AB, _is_paired(bf16, batch, inputs, outputs), ends, 0, outputs, result)
         features = result
         weights_at += layer.size
         hidden_at += batch * outputs
@@ -95,7 +93,7 @@ def _backpropagate_rows(
         result = (_matrix(by_hidden, hidden_at, batch, inputs) if index else by_x)[first:end]
         features = _matrix(hidden, hidden_at, batch, inputs)[first:end] if index else result
         ends = layer[:0], activation if index else LINEAR, features
-        multiply(gradient, layer, int64(A_BT), paired, ends, int64(0), inputs, result)
+        multiply(gradient, layer, A_BT, paired, ends, 0, inputs, result)
         gradient = result
 
 
@@ -116,13 +114,13 @@ def _weight_gradient_columns(
         inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
         gradient = by_out if last else _matrix(by_hidden, hidden_at, batch, outputs)
         out, paired = _matrix(by_weights, weights_at, inputs + 1, outputs), _is_paired(bf16, batch, inputs, outputs)
-        (first, end), ends = share_of(outputs, part, parts), (x[:0], int64(LINEAR), x[:0])
+        (first, end), ends = share_of(outputs, part, parts), (x[:0], LINEAR, x[:0])
         if first < end and _is_narrow(inputs, outputs):
             flipped = scratch(outputs, inputs)
-            multiply(gradient, features, int64(AT_B), paired, ends, int64(0), inputs, flipped)
+            multiply(gradient, features, AT_B, paired, ends, 0, inputs, flipped)
             transpose(flipped, int64(0), int64(0), out)
         elif first < end:
-            multiply(features, gradient, int64(AT_B), paired, ends, first, end, out)
+            multiply(features, gradient, AT_B, paired, ends, first, end, out)
         sum_rows(gradient, out, inputs, first, end)
         features = features if last else _matrix(hidden, hidden_at, batch, outputs)
         weights_at += out.size

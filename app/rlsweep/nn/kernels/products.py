@@ -5,9 +5,10 @@ memory. Each element here is summed in one fixed order, whatever else is in the 
 """
 
 import numpy as np
-from numba import int64, prange
+from numba import boolean, float32, int64, prange
+from numba.types import Tuple
 
-from rlsweep.jit import helper, kernel
+from rlsweep.jit import helper, kernel, subroutine
 from rlsweep.nn.kernels import sparse
 from rlsweep.nn.kernels.activations import Ends, begin, finish
 from rlsweep.nn.kernels.matrices import paired_columns, paired_rows, scratch, transposed
@@ -28,25 +29,7 @@ from rlsweep.nn.kernels.simd import (
 AB, AT_B, A_BT = range(3)
 """Forms of a product: a @ b, a.T @ b and a @ b.T."""
 
-
-@kernel
-def multiply(
-    a: np.ndarray, b: np.ndarray, form: int, bf16: bool, ends: Ends, start: int, end: int, out: np.ndarray
-) -> None:
-    """Fill the columns of out from start to end, which are at the edges of strips. Spare rows are left alone.
-
-    With `bf16` the factors are rounded to bfloat16, and the sums stay float32.
-    """
-    if bf16:
-        a = paired_rows(a) if form == AT_B else paired_columns(a)
-        b = paired_columns(b) if form == A_BT else paired_rows(b)
-    elif sparse.is_quicker(a, end - start):
-        sparse.multiply(transposed(a) if form == AT_B else a, b, form == A_BT, ends, start, end, out)
-        return
-    flipped = form == AT_B
-    if flipped and a.shape[1] > 64 and end - start > 4 * WIDTH:  # as in `_close_at_hand`
-        a, flipped = transposed(a), False
-    _multiply_densely(a, flipped, transposed(b) if form == A_BT else b, bf16, ends, start, end, out)
+_MATRIX = float32[:, ::1]
 
 
 @helper
@@ -91,6 +74,33 @@ def _multiply_densely(
             store(out, tile[3], column, finish(four, activation, outputs, tile[3], column))
 
 
+@subroutine(_MATRIX, _MATRIX, int64, boolean, Tuple((_MATRIX, int64, _MATRIX)), int64, int64, _MATRIX)
+def multiply(
+    a: np.ndarray, b: np.ndarray, form: int, bf16: bool, ends: Ends, start: int, end: int, out: np.ndarray
+) -> None:
+    """Fill the columns of out from start to end, which are at the edges of strips. Spare rows are left alone.
+
+    With `bf16` the factors are rounded to bfloat16, and the sums stay float32.
+    """
+    if bf16:
+        a = paired_rows(a) if form == AT_B else paired_columns(a)
+        b = paired_columns(b) if form == A_BT else paired_rows(b)
+    elif sparse.is_quicker(a, end - start):
+        sparse.multiply(transposed(a) if form == AT_B else a, b, form == A_BT, ends, start, end, out)
+        return
+    flipped = form == AT_B
+    if flipped and a.shape[1] > 64 and end - start > 4 * WIDTH:  # as in `_close_at_hand`
+        a, flipped = transposed(a), False
+    _multiply_densely(a, flipped, transposed(b) if form == A_BT else b, bf16, ends, start, end, out)
+
+
+@kernel
+def multiply_in_parts(a: np.ndarray, b: np.ndarray, form: int, ends: Ends, out: np.ndarray, parts: int) -> None:
+    for part in prange(parts):
+        start, end = share_of(out.shape[1], int64(part), parts)
+        multiply(a, b, form, False, ends, start, end, out)
+
+
 @kernel
 def narrow_affine(x: np.ndarray, transposed_layer: np.ndarray, out: np.ndarray) -> None:
     """x @ weights + bias for few outputs, which would leave most of a strip idle: strips run along the inputs."""
@@ -101,10 +111,3 @@ def narrow_affine(x: np.ndarray, transposed_layer: np.ndarray, out: np.ndarray) 
             for column in range(0, inputs, WIDTH):
                 products = multiply_add(load(x, row, column), load(transposed_layer, output, column), products)
             out[row, output] = total(products) + at(transposed_layer, output, inputs)
-
-
-@kernel
-def multiply_in_parts(a: np.ndarray, b: np.ndarray, form: int, ends: Ends, out: np.ndarray, parts: int) -> None:
-    for part in prange(parts):
-        start, end = share_of(out.shape[1], int64(part), parts)
-        multiply(a, b, form, np.bool_(False), ends, start, end, out)
