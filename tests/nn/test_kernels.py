@@ -12,7 +12,8 @@ from rlsweep.nn import Backend, Optimiser
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.distributions import Categorical
 from rlsweep.nn.initial_weights import initial_layer
-from rlsweep.nn.kernels import dense, optimiser
+from rlsweep.nn.kernels import dense, optimiser, products, sparse
+from rlsweep.nn.kernels.activations import LINEAR, RELU
 from rlsweep.streams import Streams
 
 BACKENDS = Backend(tuned=True), Backend(tuned=False)
@@ -46,19 +47,34 @@ def test_dense_stack_and_its_gradients(sizes, runs, batch, activation):
 
 @pytest.mark.parametrize("bf16", [False, True])
 @pytest.mark.parametrize(("sizes", "batch"), [([23, 256, 256, 1], 256), ([286, 512, 130, 77], 102)])
-def test_threads_change_no_bit_and_leave_torchs_alone(sizes, batch, bf16):
+@pytest.mark.parametrize("threads", [2, 3, 4])
+def test_threads_change_no_bit_and_leave_torchs_alone(sizes, batch, bf16, threads):
     streams = Streams([0, 1], "test")
     layers = [initial_layer(streams, *pair, gain=None) for pair in itertools.pairwise(sizes)]
     x = torch.from_numpy(streams.normal(batch, sizes[0])).requires_grad_()
     results = []
-    for backend in Backend(bf16=bf16), Backend(bf16=bf16, threads=3):
+    for backend in Backend(bf16=bf16), Backend(bf16=bf16, threads=threads):
         stack, ones = Dense(layers, "relu", backend), torch.ones(2, 1)
         (by_x,) = torch.autograd.grad(stack(x).square().sum(), x)
         Optimiser(stack, "adam", 1e-8, ones / 1000, ones, backend).minimise(stack(x).square().sum(2))
-        results.append((by_x, stack.weights, stack(x)))
+        with torch.no_grad():
+            results.append((by_x, stack.weights, stack(x.detach())))
     torch.testing.assert_close(*results, rtol=0, atol=0)
     assert all(backend.on_threads(kernel).signatures for kernel in (dense.forward, dense.backward, optimiser.step))
     assert torch.get_num_threads() == 1
+
+
+@properties
+@given(st.tuples(*[st.integers(1, 300)] * 3), st.floats(0, 0.7), st.booleans(), st.sampled_from([LINEAR, RELU]))
+def test_skipping_zeros_changes_no_bit(sizes, density, flipped, activation):
+    (rows, depth, columns), streams = sizes, Streams([0], "test")
+    a, b, bias = (streams.normal(*shape)[0] for shape in ((rows, depth), (depth, columns), (1, columns)))
+    ends, (skipping, whole) = (bias, activation, bias[:0]), np.empty((2, rows, columns), np.float32)
+    zeros = streams.uniform(rows, depth)[0] > density
+    sparse.multiply(a * ~zeros, b.T.copy() if flipped else b, flipped, ends, 0, columns, skipping)
+    too_small_to_count = np.where(zeros, np.float32(1e-30), a)
+    products.multiply_in_parts(too_small_to_count, b, products.AB, ends, whole, 1)
+    assert np.array_equal(skipping, whole)
 
 
 def test_tanh_is_exact_to_float32_and_passes_nan_on():

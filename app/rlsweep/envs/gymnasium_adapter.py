@@ -34,9 +34,15 @@ class Gymnasium:
 
     bytes_a_copy: ClassVar[int] = 10_000  # the least that its Python objects take
 
+    @property
+    def _mujoco_hooks(self) -> Any:
+        """None unless it is one of Gymnasium's MuJoCo tasks."""
+        entry_point = str(getattr(gymnasium.registry.get(self.id), "entry_point", ""))
+        return importlib.import_module("rlsweep.envs.mujoco_hooks") if ".mujoco" in entry_point else None
+
     def make_one(self) -> gymnasium.Env[Any, Any]:
-        if ".mujoco" in str(getattr(gymnasium.registry.get(self.id), "entry_point", "")):
-            importlib.import_module("rlsweep.envs.mujoco_warnings").keep_out_of_files()
+        if self._mujoco_hooks:
+            self._mujoco_hooks.keep_out_of_files()
         env = gymnasium.make(self.id, **{"disable_env_checker": True, **copy.deepcopy(self.kwargs)})
         loading.named_modules.update([self.id.rpartition(":")[0], type(env.unwrapped).__module__])
         for wrapper in self.wrappers:
@@ -72,6 +78,8 @@ class Gymnasium:
         return dataclasses.replace(self, kwargs={**self.kwargs, "render_mode": "rgb_array"})
 
     def make(self, runs: int, copies: int, threads: int) -> "GymnasiumEnvs":
+        if self._mujoco_hooks:
+            self._mujoco_hooks.stop_profiling()
         return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)], self.spaces())
 
 

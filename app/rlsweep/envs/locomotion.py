@@ -4,6 +4,7 @@ The solver starts each step cold, where Gymnasium's starts from its last answer.
 tolerance, and here positions and velocities are the whole state, so a saved run carries on exactly.
 """
 
+import warnings
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal, NamedTuple
@@ -14,7 +15,7 @@ from gymnasium import spaces
 from rlsweep.envs.episodes import EpisodeTally
 from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
-from rlsweep.envs.mujoco_warnings import keep_out_of_files, mujoco
+from rlsweep.envs.mujoco_hooks import keep_out_of_files, mujoco, stop_profiling
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import helper, kernel
 from rlsweep.state import State, combine
@@ -103,14 +104,30 @@ def _restart(
                 state[run, env, 1 + index] = (pose[index] if index < len(pose) else 0) + noise * draw
 
 
+def _list_contacts_with_floor(spec: mujoco.MjSpec) -> None:
+    """Spares the search for collisions, where parts touch only the floor and are all of its material."""
+    floor, *parts = spec.geoms
+    material = {"friction": floor.friction[[0, 0, 1, 2, 2]], "solref": floor.solref, "solimp": floor.solimp}
+    for part in parts:
+        spec.add_pair(geomname1=floor.name, geomname2=part.name, condim=floor.condim, **material)
+        part.contype = 0
+    floor.contype = floor.conaffinity = 0
+
+
 @dataclass(frozen=True)
 class Locomotion:
     name: Literal["half_cheetah", "hopper"]
 
     def model(self) -> mujoco.MjModel:
         keep_out_of_files()
-        model = mujoco.MjModel.from_xml_string((files("gymnasium") / f"envs/mujoco/assets/{self.name}.xml").read_text())
-        for stage in "SENSOR", "EQUALITY", "FRICTIONLOSS", "MIDPHASE":  # these models give them nothing to do
+        spec = mujoco.MjSpec.from_string((files("gymnasium") / f"envs/mujoco/assets/{self.name}.xml").read_text())
+        for unseen in *spec.cameras, *spec.lights:
+            spec.delete(unseen)
+        if self.name == "half_cheetah":
+            _list_contacts_with_floor(spec)
+        with warnings.catch_warnings(action="ignore"):  # about Gymnasium's file, so nothing that a user can act on
+            model = spec.compile()
+        for stage in "SENSOR", "EQUALITY", "FRICTIONLOSS", "MIDPHASE", "ISLAND":  # these models give them nothing to do
             model.opt.disableflags |= getattr(mujoco.mjtDisableBit, f"mjDSBL_{stage}").value
         return model
 
@@ -133,6 +150,7 @@ class LocomotionEnvs:
     def __init__(self, model: mujoco.MjModel, task: _Task, runs: int, copies: int) -> None:
         from mujoco.rollout import Rollout
 
+        stop_profiling()
         self._model, self._data, self._task, self._rollout = model, [mujoco.MjData(model)], task, Rollout()
         self._pose, size = model.qpos0.copy(), 1 + model.nq + model.nv
         self._rules = task.substeps * model.opt.timestep, task.control_cost, task.must_stand

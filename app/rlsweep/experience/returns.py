@@ -33,7 +33,7 @@ def advantages(rollout: Rollout, value: Tensor, gamma: Tensor, gae_lambda: Tenso
     A[t] = delta[t] + gamma * lambda * A[t + 1], where delta[t] = r[t] + gamma * V(s[t + 1]) - V(s[t]).
     """
     value, gamma = value.reshape(rollout.reward.shape), gamma.unsqueeze(2)
-    next_value = torch.addcmul(rollout.bootstrap, rollout.continues, value.roll(-1, 1))
+    next_value = torch.addcmul(rollout.bootstrap, rollout.continues, torch.cat([value[:, 1:], value[:, :1]], 1))
     delta = rollout.reward + gamma * next_value - value
     return discounted_sums(delta, gamma * gae_lambda.unsqueeze(2) * rollout.continues).flatten(1)
 

@@ -58,7 +58,7 @@ class Tower(torch.nn.Module):
         body = [layer(*pair) for pair in itertools.pairwise(sizes)]
 
         # Where nothing comes between the dense layers and the heads, they run as one stack.
-        apart = network.recurrent or parts > 1 or network.last_activation != network.activation
+        apart = network.recurrent or parts > 1
         self.encoder = Dense(body, network.activation, backend) if body and apart else None
         self._activation = ACTIVATIONS[network.last_activation]
         self.lstm, self.memory_size, width = None, 0, sizes[-1] // parts
@@ -68,7 +68,8 @@ class Tower(torch.nn.Module):
             self.memory_size, width = 2 * network.memory, network.memory
         outputs = [layer(width, *head) for head in heads]
         outputs = outputs if parts > 1 else [torch.cat(outputs, 2)]
-        self._heads = [Dense([out] if apart else [*body, out], network.activation, backend) for out in outputs]
+        stacks = ([out] if apart else [*body, out] for out in outputs)
+        self._heads = [Dense(stack, network.activation, backend, network.last_activation) for stack in stacks]
         self.heads = torch.nn.ModuleList(self._heads)
 
     def forward(self, x: Tensor, memory: Tensor | None, restart: Tensor | None) -> tuple[Tensor, Tensor | None]:

@@ -87,17 +87,28 @@ class SoftActor(torch.nn.Module):
         return self._spaces.within_bounds(self._backend.array(self._choose(self.prepare(observation), noise))), None
 
 
+def _side_by_side(first: Tensor, second: Tensor) -> Tensor:
+    """On the run axis of the critics' layers, each run has two places."""
+    return torch.stack([first, second], 1).flatten(0, 1)
+
+
 class TwinCritics(torch.nn.Module):
     def __init__(self, network: Network, spaces: Spaces, streams: Streams, backend: Backend) -> None:
         super().__init__()
         self.own, features = own_module_for(network, spaces, streams, backend)
         sizes = [features + spaces.action_size, *network.hidden, 1]
         stacks = (initial_stack(streams, sizes, network.orthogonal, 1.0) for _ in range(2))
-        self.first, self.second = (Dense(stack, network.activation, backend) for stack in stacks)
+        self.twins = Dense(
+            [_side_by_side(*layers) for layers in zip(*stacks, strict=True)], network.activation, backend
+        )
 
     @property
     def state(self) -> State:
-        return self.state_dict()
+        return {**self.state_dict(), "twins.weights": self._by_run}
+
+    @property
+    def _by_run(self) -> Tensor:
+        return self.twins.weights.detach().view(len(self.twins.weights) // 2, -1)
 
     def forward(self, inputs: Tensor, action: Tensor, frozen: bool = False) -> tuple[Tensor, Tensor]:
         """Two estimates, each [runs, batch]. If `frozen`, gradients reach the action but not the weights."""
@@ -105,7 +116,8 @@ class TwinCritics(torch.nn.Module):
             with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
                 inputs = self.own(inputs)
         both = torch.cat([inputs, action], 2)
-        return self.first.forward(both, frozen).squeeze(2), self.second.forward(both, frozen).squeeze(2)
+        first, second = self.twins.forward(_side_by_side(both, both), frozen).view(len(both), 2, -1).unbind(1)
+        return first, second
 
     @torch.no_grad()
     def lower_value(self, inputs: Tensor, action: Tensor) -> Tensor:
@@ -113,8 +125,7 @@ class TwinCritics(torch.nn.Module):
 
     @torch.no_grad()
     def move_towards(self, other: "TwinCritics", share: Tensor) -> None:
-        for own, others in (self.first, other.first), (self.second, other.second):
-            own.weights.lerp_(others.weights, share)
+        self._by_run.lerp_(other._by_run, share)
         if self.own and other.own:
             for mine, theirs in zip(self.own.parameters(), other.own.parameters(), strict=True):
                 mine.lerp_(theirs, share[0, 0])

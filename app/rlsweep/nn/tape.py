@@ -27,6 +27,8 @@ _EXACT_IN_NUMPY: dict[str, Callable[..., object]] = {
     "le": np.less_equal,
 }
 
+_CONSTANTS = "scalar_tensor", "ones_like", "zeros_like", "zeros", "new_zeros"
+
 _recording: "Tape | None" = None
 
 
@@ -78,6 +80,8 @@ def _repetition(operation: Any, arguments: tuple[Any, ...], options: dict[str, A
         return again
     if not isinstance(result, Tensor):
         return lambda: [old.copy_(new) for old, new in zip(result, again(), strict=True)]
+    if name in _CONSTANTS and result.dtype == torch.float32:
+        return partial(np.copyto, result.numpy(), result.numpy().copy())  # as later operations may write to it
     in_floats = all(x.dtype == torch.float32 for x in arguments if isinstance(x, Tensor))
     if name in _EXACT_IN_NUMPY and in_floats and not options.keys() - {"memory_format"}:
         arrays = (x.numpy() if isinstance(x, Tensor) else np.float32(x) for x in (*arguments, result))

@@ -1,25 +1,28 @@
 """A stack of dense layers, forward and backward, one run at a time so that its activations stay in the cache.
 
 `weights` is [runs, parameters]: each layer is an [inputs + 1, outputs] matrix whose last row is the bias.
-`sizes` lists the widths from input to output. The last layer is linear.
+`sizes` lists the widths from input to output, and `activations` theirs, of which the first and the last are linear.
 
-A run's work can be cut into `parts`, for `jit.on_threads`. No sum is ever cut, so their number changes no bit.
+The work can be cut into `parts`, for `jit.on_threads`. They form as many teams as divide the runs, since cores that
+share a run must fetch each other's results. No sum is ever cut, so their number changes no bit.
 """
+
+import math
 
 import numpy as np
 from numba import int64, prange
 
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.kernels.activations import LINEAR
-from rlsweep.nn.kernels.matrices import aligned, scratch, sum_rows, transpose, transposed
+from rlsweep.nn.kernels.matrices import scratch, sum_rows, transpose, transposed
 from rlsweep.nn.kernels.products import A_BT, AB, AT_B, multiply, narrow_affine
 from rlsweep.nn.kernels.simd import WIDTH, share_of
 
 BF16_WIDTH = 128
 """With `bf16`, layers at least this wide on both sides multiply in bfloat16. Below it, rounding costs what it saves."""
 
-Stack = tuple[np.ndarray, np.ndarray, int, bool]
-"""One run's weights, and the sizes, the activation and `bf16`."""
+Stack = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
+"""One run's weights, and the sizes, the activations and `bf16`."""
 
 
 @helper
@@ -39,7 +42,7 @@ def _is_paired(bf16: bool, batch: int, inputs: int, outputs: int) -> bool:
 
 @kernel
 def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarray, part: int, parts: int) -> None:
-    (weights, sizes, activation, bf16), batch = stack, len(x)
+    (weights, sizes, activations, bf16), batch = stack, len(x)
     first, end = batch * part // parts, batch * (part + 1) // parts
     features, weights_at, hidden_at = x[first:end], 0, 0
     for index in range(len(sizes) - 1):
@@ -49,7 +52,7 @@ def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarr
         if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
             narrow_affine(features, transposed(layer), result)
         else:
-            ends = layer[inputs:], LINEAR if last else activation, layer[:0]
+            ends = layer[inputs:], activations[index + 1], layer[:0]
             multiply(features, layer, AB, _is_paired(bf16, batch, inputs, outputs), ends, 0, outputs, result)
         features = result
         weights_at += layer.size
@@ -61,7 +64,7 @@ def forward(
     x: np.ndarray,
     weights: np.ndarray,
     sizes: np.ndarray,
-    activation: int,
+    activations: np.ndarray,
     bf16: bool,
     hidden: np.ndarray,
     out: np.ndarray,
@@ -69,12 +72,14 @@ def forward(
 ) -> None:
     """Fill out [runs, batch, outputs] from x [runs, batch, inputs].
 
-    `hidden` gets the activations that `backward` needs, a row for each run. Otherwise the runs can share one row.
+    `hidden` gets the activations that `backward` needs, a row for each run. Otherwise a row for each team will do.
     """
-    for run in range(len(x)):
+    teams = math.gcd(len(x), parts)
+    for first in range(0, len(x), teams):
         for part in prange(parts):
-            stack = weights[run], sizes, activation, bf16
-            _forward_rows(x[run], stack, hidden[run % len(hidden)], out[run], int64(part), parts)
+            run, member = first + int64(part) % teams, int64(part) // teams
+            stack = weights[run], sizes, activations, bf16
+            _forward_rows(x[run], stack, hidden[run % len(hidden)], out[run], member, parts // teams)
 
 
 @kernel
@@ -82,7 +87,7 @@ def _backpropagate_rows(
     stack: Stack, hidden: np.ndarray, by_out: np.ndarray, by_hidden: np.ndarray, by_x: np.ndarray, part: int, parts: int
 ) -> None:
     """Fill by_hidden, with the gradients before each activation, and by_x unless it is empty."""
-    (weights, sizes, activation, bf16), batch = stack, len(by_out)
+    (weights, sizes, activations, bf16), batch = stack, len(by_out)
     first, end = batch * part // parts, batch * (part + 1) // parts
     gradient, weights_at, hidden_at = by_out[first:end], len(weights), len(hidden)
     for index in range(len(sizes) - 2, -1 if by_x.size else 0, -1):
@@ -92,7 +97,7 @@ def _backpropagate_rows(
         layer, paired = _matrix(weights, weights_at, inputs, outputs), _is_paired(bf16, batch, inputs, outputs)
         result = (_matrix(by_hidden, hidden_at, batch, inputs) if index else by_x)[first:end]
         features = _matrix(hidden, hidden_at, batch, inputs)[first:end] if index else result
-        ends = layer[:0], activation if index else LINEAR, features
+        ends = layer[:0], activations[index], features
         multiply(gradient, layer, A_BT, paired, ends, 0, inputs, result)
         gradient = result
 
@@ -132,7 +137,7 @@ def backward(
     x: np.ndarray,
     weights: np.ndarray,
     sizes: np.ndarray,
-    activation: int,
+    activations: np.ndarray,
     bf16: bool,
     hidden: np.ndarray,
     by_out: np.ndarray,
@@ -141,14 +146,17 @@ def backward(
     parts: int,
 ) -> None:
     """Fill the gradients by_weights and by_x, unless a run's part of one is empty."""
-    by_hidden = aligned(hidden.shape[1])
-    for run in range(len(x) - 1, -1, -1):  # the last runs' activations are the likeliest to be still in the cache
+    teams = math.gcd(len(x), parts)
+    by_hidden, members = scratch(teams, hidden.shape[1]), parts // teams
+    for first in range(len(x) - teams, -1, -teams):  # the last runs' activations are the likeliest to be in the cache
         for part in prange(parts):
-            stack = weights[run], sizes, activation, bf16
-            _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden, by_x[run], int64(part), parts)
+            run, member = first + int64(part) % teams, int64(part) // teams
+            stack = weights[run], sizes, activations, bf16
+            _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden[run - first], by_x[run], member, members)
         if by_weights.size:
             for part in prange(parts):
-                stack = weights[run], sizes, activation, bf16
+                run, member = first + int64(part) % teams, int64(part) // teams
+                stack = weights[run], sizes, activations, bf16
                 _weight_gradient_columns(
-                    x[run], stack, hidden[run], by_out[run], by_hidden, by_weights[run], int64(part), parts
+                    x[run], stack, hidden[run], by_out[run], by_hidden[run - first], by_weights[run], member, members
                 )
