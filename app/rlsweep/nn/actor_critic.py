@@ -51,7 +51,7 @@ class ActorCritic(torch.nn.Module):
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
-        self.choose = backend.accelerate(self._choose)
+        self.choose, self.value = backend.accelerate(self._choose), backend.accelerate(self._value)
 
     @property
     def state(self) -> State:
@@ -92,7 +92,8 @@ class ActorCritic(torch.nn.Module):
         centre, reach = map(torch.tensor, self.spaces.centre_and_reach)
         return centre + reach * action, memory
 
-    def value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
+    @torch.no_grad()
+    def _value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
         if memory is None and self.critic is not None:
             return self.critic.forward(inputs, None, None)[0].squeeze(2)
         return self._outputs(inputs, memory)[1]
