@@ -6,7 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from rlsweep.processes import repeat_when_lost, signal_main_thread, start_server
+from rlsweep.processes import start_server
+from rlsweep.signals import repeat_when_lost
 from rlsweep.verbs import VERBS
 
 _ONLY_PRINTS = ("-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
@@ -20,7 +21,7 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
-    repeat_when_lost(KeyboardInterrupt, lambda: signal_main_thread(signal.SIGTERM))
+    repeat_when_lost(KeyboardInterrupt)
     arguments = sys.argv[1:]
     verb = VERBS.get(arguments[0]) if arguments else None
     if not verb and not any(argument.partition("=")[0] in _ONLY_PRINTS for argument in arguments):

@@ -16,11 +16,13 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import psutil
+
+from rlsweep.signals import repeat_when_lost, terminate_main_thread
 
 GRACE_SECONDS = 20
 """How long a worker that was asked to stop may take to save its work."""
@@ -69,24 +71,6 @@ class Abandoned(BaseException):
     """Ends a worker at once, which had nothing to lose."""
 
 
-def repeat_when_lost(ending: type[BaseException], raise_again: Callable[[], None]) -> None:
-    """Python prints and drops what a signal's handler raises inside a finaliser. Have it raised again soon after."""
-    usual = sys.unraisablehook
-
-    def notice(lost: "sys.UnraisableHookArgs") -> None:
-        if lost.exc_type is ending:
-            threading.Timer(0.01, raise_again).start()
-        else:
-            usual(lost)
-
-    sys.unraisablehook = notice
-
-
-def signal_main_thread(ending: int) -> None:
-    """Unlike a signal to the process, this always wakes it from a blocking call."""
-    signal.pthread_kill(threading.main_thread().ident or 0, ending)
-
-
 class Channel:
     """A worker's line to its parent."""
 
@@ -128,13 +112,13 @@ def _serve(target: str, connection: multiprocessing.connection.Connection, argum
 
     def outlive_parent_briefly() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        signal_main_thread(signal.SIGTERM)
+        terminate_main_thread()
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
     for ending in _ENDINGS:
         signal.signal(ending, channel.stop if ending == signal.SIGTERM else signal.SIG_IGN)
-    repeat_when_lost(Abandoned, lambda: signal_main_thread(signal.SIGTERM))
+    repeat_when_lost(Abandoned)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
     with suppress(Abandoned):

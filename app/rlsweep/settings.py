@@ -2,7 +2,8 @@
 
 import functools
 import math
-from typing import Annotated, Literal, TypeVar, get_type_hints
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 from annotated_types import Ge, Interval
 
@@ -26,3 +27,12 @@ PerRun = Annotated[_Value, _PER_RUN]
 def per_run_names(settings: type) -> frozenset[str]:
     hints = get_type_hints(settings, include_extras=True)
     return frozenset(name for name, hint in hints.items() if _PER_RUN in getattr(hint, "__metadata__", ()))
+
+
+def flattened(config: dict[str, Any], *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value of a nested config, after the keys that lead to it. An empty section is a value."""
+    for key, value in config.items():
+        if isinstance(value, dict) and value:
+            yield from flattened(value, *path, str(key))
+        else:
+            yield (*path, str(key)), value

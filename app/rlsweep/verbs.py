@@ -83,7 +83,7 @@ def _saved(options: argparse.Namespace) -> "Saved":
     gc.freeze()
     gc.enable()
     torch.set_num_threads(1)  # batches are small, and threads that wait for each other crawl on a busy machine
-    return Saved.find(options.run, options.checkpoint, options.runs_dir)
+    return Saved.find(options.run, options.checkpoint, options.runs_dir).evaluated(sample_actions=options.sample)
 
 
 def _evaluate(arguments: list[str]) -> None:
@@ -95,7 +95,7 @@ def _evaluate(arguments: list[str]) -> None:
 
     from rlsweep.agent.evaluate import evaluate
 
-    evaluate(_saved(options), options.episodes, options.seed, options.sample, options.video)
+    evaluate(_saved(options).evaluated(episodes=options.episodes), options.seed, options.video)
 
 
 def _export(arguments: list[str]) -> None:
@@ -108,7 +108,7 @@ def _export(arguments: list[str]) -> None:
 
     from rlsweep.agent.export import export
 
-    export(_saved(options), options.out, options.sample, options.mlflow)
+    export(_saved(options), options.out, options.mlflow)
 
 
 def _ui(arguments: list[str]) -> None:

@@ -54,7 +54,7 @@ def flat(action):
 @pytest.mark.parametrize("case", CASES, ids=" ".join)
 def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, tmp_path):
     one, policy = saved_policy(path := tmp_path / "latest.pt", *case)
-    export(Saved.find(path), tmp_path / "agent.pt2", sample=False, log_model=False)
+    export(Saved.find(path).evaluated(sample_actions=False), tmp_path / "agent.pt2", log_model=False)
     agent, program = rlsweep.load(path), torch.export.load(tmp_path / "agent.pt2").module()
     env, spaces, memory = one.environment.make_one(), one.spaces, policy.blank_memory(1)
     exported_memory = [] if memory is None else [memory[0]]
@@ -82,7 +82,7 @@ def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, tmp_path
 @pytest.mark.parametrize("algorithm", ["dqn", "ppo"])
 def test_a_sampling_program_tries_each_allowed_action_and_no_other(algorithm, tmp_path):
     saved_policy(path := tmp_path / "latest.pt", algorithm, *toy_envs.overrides("Masked"))
-    export(Saved.find(path), tmp_path / "agent.pt2", sample=True, log_model=False)
+    export(Saved.find(path).evaluated(sample_actions=True), tmp_path / "agent.pt2", log_model=False)
     masks = torch.tensor([[0, 1, 0, 1, 1]], dtype=torch.int8).repeat(3000, 1)
     torch.manual_seed(0)
     actions = torch.export.load(tmp_path / "agent.pt2").module()(torch.zeros(3000, 1, dtype=torch.uint8), masks)
@@ -107,7 +107,7 @@ def test_a_nan_is_not_turned_into_an_action(tmp_path):
 def test_the_interval_is_over_new_episodes(tmp_path, capsys):
     saved_policy(path := tmp_path / "best.pt", "a2c", *toy_envs.overrides("Lottery"))
     for seed in 0, 0, 1:
-        evaluate(Saved.find(path), 400, seed, None, video=False)
+        evaluate(Saved.find(path).evaluated(episodes=400), seed, video=False)
     first, again, other = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Return"))
     assert first == again != other
     low, _, high = first.rstrip(")").split()[-3:]

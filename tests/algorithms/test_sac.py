@@ -32,4 +32,4 @@ def test_warm_up_covers_the_bounds_evenly():
     actor = trainer_for(job("algorithm=sac", "environment=pendulum")).policy
     action = actor.explore(np.zeros((1, 10_000, 3), np.float32), 1.0, Streams([0], "test"))
     assert np.quantile(action, [0, 0.25, 1]) == pytest.approx([-2, -1, 2], abs=0.05)
-    assert actor.to_unit(torch.tensor([-2.0, 1])).tolist() == [-1, 0.5]
+    assert actor.range.to_unit(torch.tensor([-2.0, 1])).tolist() == [-1, 0.5]

@@ -132,7 +132,8 @@ def _time_arrangement(peer, config, workload, arrangement):
         order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
         arguments = [PEER_PYTHON or PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
-        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, cwd=tempfile.gettempdir(), **pipes))  # for its logs
     speed = 0
     for process in processes:
         output, errors = process.communicate()

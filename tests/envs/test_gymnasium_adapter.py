@@ -90,3 +90,19 @@ def test_images_in_any_layout(shape, dtype, high, encoded):
 def test_an_observation_of_another_size_is_not_broadcast():
     with pytest.raises(ValueError, match="size 1"):
         Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)).encode_observation(np.ones(1))
+
+
+@pytest.mark.parametrize(
+    ("space", "inside", "outside"),
+    [
+        (spaces.Discrete(3, start=1), 3, 0),
+        (spaces.Discrete(3), 0, 3),
+        (spaces.Dict(place=spaces.MultiDiscrete([2, 3])), {"place": [1, 2]}, {"place": [2, 0]}),
+        (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2)]), (0, 1), (0, -1)),
+    ],
+)
+def test_an_observation_out_of_range_is_not_taken_for_another(space, inside, outside):
+    described = Spaces(space, spaces.Discrete(2))
+    assert described.encode_observation(inside).tolist() == spaces.flatten(space, inside).tolist()
+    with pytest.raises(ValueError, match="is not in"):
+        described.encode_observation(outside)

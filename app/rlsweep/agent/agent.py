@@ -12,11 +12,10 @@ from rlsweep.streams import Streams
 class Agent:
     """Takes an environment's own observations, and gives actions that it accepts."""
 
-    def __init__(self, saved: Saved, sample: bool | None = None, seed: int = 0) -> None:
+    def __init__(self, saved: Saved, seed: int = 0) -> None:
         self._policy, self._spaces = saved.policy(), saved.job.spaces
         self.observation_space, self.action_space = self._spaces.observation_space, self._spaces.action_space
-        sample = saved.job.evaluation.sample_actions if sample is None else sample
-        self._streams = Streams([seed], "agent") if sample else None
+        self._streams = Streams([seed], "agent") if saved.job.evaluation.sample_actions else None
         self.reset()
 
     def reset(self) -> None:
@@ -49,4 +48,4 @@ def load(
 
     It samples its actions if its evaluation did, unless `sample` says otherwise.
     """
-    return Agent(Saved.find(run, checkpoint, runs_dir), sample, seed)
+    return Agent(Saved.find(run, checkpoint, runs_dir).evaluated(sample_actions=sample), seed)

@@ -1,16 +1,15 @@
 """`rlsweep evaluate`."""
 
-import dataclasses
 import math
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from rlsweep.agent.saved import Saved
 from rlsweep.agent.video import film
 from rlsweep.config.code_digests import code_digests
 from rlsweep.errors import UsageError, describe
+from rlsweep.nn import Policy
 from rlsweep.report.statistics import over_seeds
 from rlsweep.store.files import write_json
 from rlsweep.store.sweep import SweepFolder, changed_code
@@ -18,18 +17,15 @@ from rlsweep.training.evaluation import Evaluator, Scores
 from rlsweep.training.job import Job
 
 
-def evaluate(saved: Saved, episodes: int | None, seed: int, sample: bool | None, video: bool) -> None:
+def evaluate(saved: Saved, seed: int, video: bool) -> None:
     """On episodes that training never saw, so the score that made a checkpoint the best plays no part."""
-    changes: Any = {
-        key: value for key, value in {"episodes": episodes, "sample_actions": sample}.items() if value is not None
-    }
-    job = dataclasses.replace(saved.job, evaluation=dataclasses.replace(saved.job.evaluation, **changes))
-    scores = _score(saved, job, seed)
+    job, policy = saved.job, saved.policy()
+    scores, manner = _score(policy, job, seed), "sampled" if job.evaluation.sample_actions else "greedy"
     trained_with = SweepFolder(saved.run.path.parent).record().code if saved.run else {}
     for name in sorted(set(changed_code(trained_with, code_digests())) - {"rlsweep"}):
         print(f"The code of {name} has changed since this run's sweep began.", file=sys.stderr)
     mean, low, high = map(float, over_seeds(scores.score[0]))
-    how = f"{job.evaluation.episodes} new episodes, {'sampled' if job.evaluation.sample_actions else 'greedy'}"
+    how = f"{job.evaluation.episodes} new episodes, {manner}"
     print(f"{job.environment.name}, {saved.name} checkpoint at step {saved.step:,}; {how}")
     print(
         f"Return: {mean:.6g}" + ("" if math.isnan(low) else f" (95% interval over episodes: {low:.6g} to {high:.6g})")
@@ -40,13 +36,13 @@ def evaluate(saved: Saved, episodes: int | None, seed: int, sample: bool | None,
         print(f"The {name} on the same episodes: {theirs.mean():.6g}")
 
     folder, files = saved.run.evaluations_path if saved.run else Path.cwd(), []
-    stem = f"{saved.name}-step{saved.step}-seed{seed}-{'sampled' if job.evaluation.sample_actions else 'greedy'}"
+    stem = f"{saved.name}-step{saved.step}-seed{seed}-{manner}"
     if saved.run:
         folder.mkdir(exist_ok=True)
         files.append(folder / f"{stem}-{job.evaluation.episodes}.json")
         write_json(files[-1], {"step": saved.step, "mean": mean, "returns": scores.score[0].tolist()})
     if video:
-        files.append(film(saved.policy(), job, seed, folder / f"{stem}.mp4"))
+        files.append(film(policy, job, seed, folder / f"{stem}.mp4"))
         print(f"Video: {files[-1]}")
     if saved.address:
         from rlsweep.tracking.agents import attach
@@ -57,9 +53,9 @@ def evaluate(saved: Saved, episodes: int | None, seed: int, sample: bool | None,
             print(error, file=sys.stderr)
 
 
-def _score(saved: Saved, job: Job, seed: int) -> Scores:
+def _score(policy: Policy, job: Job, seed: int) -> Scores:
     with closing(Evaluator(job, [seed], purpose="test")) as evaluator:
-        scores = evaluator.score(saved.policy(), 0)
+        scores = evaluator.score(policy, 0)
         for error in evaluator.envs.faults.values():
             raise UsageError(f"The environment failed. {describe(error)}")
     assert scores

@@ -77,14 +77,14 @@ def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int
     return member, end
 
 
-def export(saved: Saved, path: Path | None, sample: bool | None, log_model: bool) -> None:
+def export(saved: Saved, path: Path | None, log_model: bool) -> None:
     job, described, policy = saved.job, saved.job.spaces, saved.policy(tuned=False)
     if not hasattr(policy, "decide"):
         raise UsageError(f"The policy of {job.trainer} cannot be exported: it has no decide(inputs, memory, sample).")
     path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
     if path.suffix != ".pt2":
         raise UsageError(f"The name of an exported program ends in .pt2, and {path.name} does not.")
-    sample = job.evaluation.sample_actions if sample is None else sample
+    sample = job.evaluation.sample_actions
 
     examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
     if described.mask:

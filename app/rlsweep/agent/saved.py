@@ -65,6 +65,12 @@ class Saved:
             raise UsageError(f"{path} is for resuming. The agent is in latest.pt or best.pt.")
         return cls(path.stem, parse_job(content["config"]), content["step"], content["state"])
 
+    def evaluated(self, **settings: Any) -> "Saved":
+        """With other settings of evaluation. None keeps the run's own."""
+        changes = {name: value for name, value in settings.items() if value is not None}
+        job = dataclasses.replace(self.job, evaluation=dataclasses.replace(self.job.evaluation, **changes))
+        return dataclasses.replace(self, job=job)
+
     def policy(self, tuned: bool = True) -> Policy:
         """On the CPU and in fp32, wherever it was trained."""
         policy = load_class(self.job.trainer, "algorithm._target_").new_policy(

@@ -108,7 +108,8 @@ class SAC:
         next_action, next_log_prob = actor.sample_without_gradient(batch.next_observation, next_noise)
         next_value = self._targets.lower_value(batch.next_observation, next_action)
         target = soft_target(batch.reward, batch.discount, next_value, next_log_prob, temperature)
-        critics_loss = critic_loss(*self._critics.forward(batch.observation, actor.to_unit(batch.action)), target)
+        taken = actor.range.to_unit(batch.action)
+        critics_loss = critic_loss(*self._critics.forward(batch.observation, taken), target)
         norm = self._critic_optimiser.minimise(critics_loss)
 
         action, log_prob = actor.sample(batch.observation, noise)

@@ -141,7 +141,7 @@ class Spaces:
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
         """Without a mask, every action is allowed."""
         space = self.observation_space
-        plain = np.asarray(observation if isinstance(space, spaces.Box) else spaces.flatten(space, observation))
+        plain = np.asarray(observation) if isinstance(space, spaces.Box) else _flatten(space, observation)
         if self.pixels and self.channels_last:
             plain = plain.transpose(2, 0, 1)
         plain = plain.reshape(self._shape_without_mask)  # an error if it has another size, which might broadcast
@@ -173,6 +173,25 @@ def _leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
             yield from _leaves(part, f"{key}[{name!r}]")
     else:
         yield key, space
+
+
+def _flatten(space: Space, observation: Any) -> np.ndarray:
+    _require_known_values(space, observation)
+    return np.asarray(spaces.flatten(space, observation))
+
+
+def _require_known_values(space: Space, observation: Any) -> None:
+    """Gymnasium would encode a value that is out of range as some other one."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            _require_known_values(part, observation[name])
+    elif isinstance(space, spaces.Discrete):
+        if not 0 <= observation - int(space.start) < space.n:
+            raise ValueError(f"the observation {observation} is not in {space}")
+    elif isinstance(space, spaces.MultiDiscrete):
+        index = np.subtract(observation, space.start, dtype=float)
+        if ((index < 0) | (index >= space.nvec)).any():
+            raise ValueError(f"the observation {observation} is not in {space}")
 
 
 def _has_fixed_size(space: Space) -> bool:

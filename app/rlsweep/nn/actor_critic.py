@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.distributions import distribution_for
 from rlsweep.nn.masks import forbid
@@ -44,7 +45,8 @@ class ActorCritic(torch.nn.Module):
         self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
     ) -> None:
         super().__init__()
-        self._runs, self._backend, self.spaces, self._mask = streams.runs, backend, spaces, spaces.mask
+        self._runs, self._backend, self.spaces = streams.runs, backend, spaces
+        self._range = ActionRange(spaces, backend)
         self.distribution = distribution_for(spaces, log_std, backend)
         actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
         self._shared = network.shared or network.convolutional(spaces)
@@ -67,18 +69,18 @@ class ActorCritic(torch.nn.Module):
         """The distribution's parameters, the value and the new memory."""
         if self.critic is None:
             both, memory = self.actor.forward(inputs, memory, restart)
-            return forbid(both[:, :, :-1], inputs, self._mask), both[:, :, -1], memory
+            return forbid(both[:, :, :-1], inputs, self.spaces.mask), both[:, :, -1], memory
         actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
         parameters, actor_memory = self.actor.forward(inputs, actor_memory, restart)
         value, critic_memory = self.critic.forward(inputs, critic_memory, restart)
         if actor_memory is not None and critic_memory is not None:
             memory = torch.cat([actor_memory, critic_memory], 2)
-        return forbid(parameters, inputs, self._mask), value.squeeze(2), memory
+        return forbid(parameters, inputs, self.spaces.mask), value.squeeze(2), memory
 
     def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """An action as drawn, or the likeliest without noise. Call it with gradients off."""
         if memory is None and not self._shared:  # the critic has nothing to add or to remember
-            parameters = forbid(self.actor.forward(inputs, None, None)[0], inputs, self._mask)
+            parameters = forbid(self.actor.forward(inputs, None, None)[0], inputs, self.spaces.mask)
         else:
             parameters, _, memory = self._outputs(inputs, memory)
         distribution = self.distribution
@@ -87,10 +89,7 @@ class ActorCritic(torch.nn.Module):
     def decide(self, inputs: Tensor, memory: Tensor | None, sample: bool) -> tuple[Tensor, Tensor | None]:
         noise = self.distribution.torch_noise(inputs.shape[:2]) if sample else None
         action, memory = self._choose(inputs, memory, noise)
-        if self.spaces.choices:
-            return action, memory
-        centre, reach = map(torch.tensor, self.spaces.centre_and_reach)
-        return centre + reach * action, memory
+        return self._range.from_unit(action), memory
 
     @torch.no_grad()
     def _value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:

@@ -1,6 +1,7 @@
 """Recording a function's work once and replaying it, without its Python, autograd and allocations."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,32 +9,36 @@ from torch import Tensor
 
 from rlsweep.nn.tape import Tape
 
+Shapes = tuple[torch.Size | None, ...]
+
 _GPU_WARM_UP_CALLS = 3  # cuDNN and cuBLAS choose algorithms and allocate on first use, which a capture forbids
 
 
 class Graphed:
-    """Arguments and results are tensors or None, in tuples and dicts. Each set of shapes gets its own recording."""
+    """Takes and gives tensors or None, in tuples; results also in dicts. Each set of shapes gets its own recording."""
 
     def __init__(self, function: Callable[..., Any], on_cpu: bool) -> None:
         self._function, self._on_cpu = function, on_cpu
-        self._calls: dict[tuple[torch.Size, ...], int] = {}
-        self._recordings: dict[tuple[torch.Size, ...], tuple[list[Tensor], Callable[[], None], Any]] = {}
+        self._calls: Counter[Shapes] = Counter()
+        self._recordings: dict[Shapes, tuple[list[Any], Callable[[], None], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        given = list(_tensors(arguments))
-        shapes = tuple([tensor.shape for tensor in given])
+        given = _leaves(arguments)
+        shapes = tuple([None if leaf is None else leaf.shape for leaf in given])
         if recording := self._recordings.get(shapes):
             inputs, replay, outputs = recording
             for held, tensor in zip(inputs, given, strict=True):
-                held.copy_(tensor)
+                if held is not None:
+                    held.copy_(tensor)
             replay()
             return _map(Tensor.clone, outputs)  # the next replay overwrites them
-        self._calls[shapes] = self._calls.get(shapes, 0) + 1
+        self._calls[shapes] += 1
         if not self._on_cpu and self._calls[shapes] <= _GPU_WARM_UP_CALLS:
             return _map(Tensor.detach, self._function(*arguments))
         arguments = _map(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), arguments)
         replay, outputs = self._record(arguments)
-        self._recordings[shapes] = list(_tensors(arguments)), replay, (outputs := _map(Tensor.detach, outputs))
+        outputs = _map(Tensor.detach, outputs)
+        self._recordings[shapes] = _leaves(arguments), replay, outputs
         return _map(Tensor.clone, outputs)
 
     def _record(self, arguments: tuple[Any, ...]) -> tuple[Callable[[], None], Any]:
@@ -48,12 +53,11 @@ class Graphed:
 
 
 # torch's pytree does these two in ten times as long, which is longer than a small network takes to act.
-def _tensors(tree: tuple[Any, ...]) -> Iterator[Tensor]:
+def _leaves(tree: tuple[Any, ...]) -> list[Any]:
+    leaves = []
     for item in tree:
-        if isinstance(item, tuple):
-            yield from _tensors(item)
-        elif item is not None:
-            yield item
+        leaves += _leaves(item) if isinstance(item, tuple) else [item]
+    return leaves
 
 
 def _map(change: Callable[[Tensor], Tensor], tree: Any) -> Any:

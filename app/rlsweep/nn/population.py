@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
@@ -35,9 +36,7 @@ class Population:
     def __init__(
         self, weights: np.ndarray, network: Network, spaces: Spaces, prepare: Normaliser, backend: Backend
     ) -> None:
-        self._spaces, self.prepare = spaces, prepare
-        if spaces.action_kind == "continuous":
-            self._centre, self._reach = map(torch.from_numpy, spaces.centre_and_reach)
+        self._spaces, self.prepare, self._range = spaces, prepare, ActionRange(spaces, backend)
         shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(network.widths(spaces))]
         parts = torch.from_numpy(weights).split([rows * columns for rows, columns in shapes], 1)
         layers = [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
@@ -54,7 +53,7 @@ class Population:
     def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
         out, spaces = forbid(self._dense.forward(inputs), inputs, self._spaces.mask), self._spaces
         if spaces.action_kind == "continuous":
-            return self._centre.addcmul(self._reach, out.tanh()), None
+            return self._range.from_unit(out.tanh()), None
         return torch.stack([part.argmax(2) for part in out.split(list(spaces.choices), 2)], 2), None
 
     @torch.no_grad()

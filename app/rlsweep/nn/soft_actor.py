@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
@@ -33,7 +34,7 @@ class SoftActor(torch.nn.Module):
         self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
         self.log_temperature = torch.nn.Parameter(temperature.log())
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
-        self._centre, self._reach = map(backend.tensor, spaces.centre_and_reach)
+        self.range = ActionRange(spaces, backend)
         self._choose = backend.accelerate(self._action)
 
     @property
@@ -46,7 +47,7 @@ class SoftActor(torch.nn.Module):
         return mean if noise is None else mean.addcmul(log_std.exp(), noise), log_std
 
     def _action(self, inputs: Tensor, noise: Tensor | None) -> Tensor:
-        return self._centre.addcmul(self._reach, self._draw(inputs, noise)[0].tanh())
+        return self.range.from_unit(self._draw(inputs, noise)[0].tanh())
 
     def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """An action in [-1, 1] and its log-density (Haarnoja et al. 2018, eq. 21), differentiable for a fixed noise."""
@@ -57,10 +58,6 @@ class SoftActor(torch.nn.Module):
     @torch.no_grad()
     def sample_without_gradient(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         return self.sample(inputs, noise)
-
-    def to_unit(self, action: Tensor) -> Tensor:
-        """From the environment's bounds to [-1, 1]."""
-        return (action - self._centre) / self._reach
 
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """Uniform actions at an epsilon of 1, and otherwise the policy's own samples."""

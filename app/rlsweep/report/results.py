@@ -1,12 +1,13 @@
 """Reading runs for a report, labelled so that only runs with the same settings ever count as seeds of one another."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from rlsweep.settings import flattened
 from rlsweep.store.run import EVAL_RETURN, WHAT_IS_LEARNED, RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
 
@@ -23,7 +24,8 @@ class Result:
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
         record, config = folder.record(), folder.config()  # the status first: once it is final, so are the metrics
-        settings = dict(_flat({key: config[key] for key in WHAT_IS_LEARNED if key in config}))
+        learned = flattened({key: config[key] for key in WHAT_IS_LEARNED if key in config})
+        settings = {".".join(keys): _as_text(value) for keys, value in learned if value != {}}
         return cls(folder, record, settings, folder.metrics())
 
     @property
@@ -44,12 +46,8 @@ class Result:
         )
 
 
-def _flat(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", str(value).replace(" ", "") if isinstance(value, list) else str(value)
+def _as_text(value: object) -> str:
+    return str(value).replace(" ", "") if isinstance(value, list) else str(value)
 
 
 def grouped(results: Sequence[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:

@@ -16,9 +16,10 @@ from omegaconf import DictConfig
 from rlsweep.config.compose import PlannedRun, Planner
 from rlsweep.config.experiment_file import as_experiment
 from rlsweep.config.search_space import SearchSpace
+from rlsweep.report.results import Result
 from rlsweep.settings import Count, Natural
 from rlsweep.store.files import replacing
-from rlsweep.store.run import EVAL_RETURN, RunFolder
+from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.session import sweep_session
@@ -116,8 +117,9 @@ class _Study:
         trials: dict[str, tuple[Point, list[float | None]]] = {}
         for run in sweep.runs():
             if (record := run.record()).stage == stage:
+                result = Result.read(run)
                 point = {key: ({"algorithm": record.algorithm} | record.swept)[key] for key in self.space.distributions}
-                score = run.metrics()[-1][EVAL_RETURN] if record.status == "finished" else None
+                score = result.score if result.finished else None
                 trials.setdefault(record.configuration, (point, []))[1].append(score)
         return [(point, None if None in own else statistics.fmean(own)) for point, own in trials.values()]  # type: ignore[arg-type]
 

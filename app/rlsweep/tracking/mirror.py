@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
+from rlsweep.settings import flattened
 from rlsweep.store.run import MetricsReader, RunFolder, RunRecord, shared_words
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 from rlsweep.tracking.address import Address
@@ -109,7 +110,7 @@ class Mirror:
             if copy.ended:
                 self._client.update_run(copy.run_id, "RUNNING")
                 copy.ended = None
-            self._copy_metrics(run, record, copy, [] if copy.has_params else list(_params(config)))
+            self._copy_metrics(run, record, copy, [] if copy.has_params else _params(config))
             self._copy_files(run, record, copy)
             if record.over:
                 self._client.set_terminated(copy.run_id, _STATUS[record.status], _milliseconds(record.ended))
@@ -158,13 +159,8 @@ def _key(name: object) -> str:
     return re.sub(r"[^\w\-. :/]", "_", str(name))[:250]
 
 
-def _params(config: dict[str, Any], prefix: str = "") -> Iterator[Param]:
-    for key, value in config.items():
-        name = _key(prefix + str(key).replace("/", "_"))
-        if isinstance(value, dict) and value:
-            yield from _params(value, f"{name}.")
-        else:
-            yield Param(name, str(value)[:6000])
+def _params(config: dict[str, Any]) -> list[Param]:
+    return [Param(_key(".".join(keys).replace("/", "_")), str(value)[:6000]) for keys, value in flattened(config)]
 
 
 def _milliseconds(seconds: float | None) -> int | None:
