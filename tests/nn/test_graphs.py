@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlsweep.nn import Backend
+from rlsweep.nn import Backend, tape
 from rlsweep.nn.tape import taped
 
 
@@ -38,6 +39,36 @@ def test_a_replay_runs_the_kernels_once_and_none_of_the_python():
     for value in 1.0, 10.0, 100.0:
         replayed(torch.tensor([value]))
     assert (total, len(entered)) == (222, 1)
+
+
+def doubled_in_a_kernel(x):
+    out = np.empty(x.shape, np.float32)
+    taped(np.multiply, x.contiguous().numpy(), 2, out)
+    return torch.from_numpy(out)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_one_accelerated_function_may_call_another(mode):
+    inner = Backend().accelerate(lambda x: doubled_in_a_kernel(x[::2]))
+    outer = Backend().accelerate(lambda x: doubled_in_a_kernel(inner(x)))
+    for value in 1.0, 2.0, 3.0:
+        with mode():
+            assert outer(torch.full((4,), value)).tolist() == [4 * value] * 2
+        assert inner(torch.full((4,), -value)).tolist() == [-2 * value] * 2
+
+
+def test_work_too_large_to_keep_is_done_afresh(monkeypatch):
+    monkeypatch.setattr(tape, "_MOST_BYTES", 100)
+    entered = []
+
+    def work(x):
+        entered.append(len(x))
+        return doubled_in_a_kernel(x + 1)
+
+    replayed = Backend().accelerate(work)
+    for size, value in itertools.product([2, 20], [1.0, 2.0, 3.0]):
+        assert replayed(torch.full((size,), value)).tolist() == [2 * value + 2] * size
+    assert entered == [2, 20, 20, 20]
 
 
 def test_a_branch_on_a_value_is_refused():

@@ -73,9 +73,9 @@ class Saved:
 
     def policy(self, tuned: bool = True) -> Policy:
         """On the CPU and in fp32, wherever it was trained."""
-        policy = load_class(self.job.trainer, "algorithm._target_").new_policy(
-            group_of([self.job], Backend(tuned=tuned))
-        )
+        backend = Backend(tuned=tuned)
+        backend.graphs = False  # users copy agents and share them between threads, which a recording cannot take
+        policy = load_class(self.job.trainer, "algorithm._target_").new_policy(group_of([self.job], backend))
         checkpoints.restore(policy.state, 0, self.rows)
         return policy
 

@@ -30,5 +30,5 @@ def _stopped_clock() -> Any:
 
 
 def stop_profiling() -> None:
-    """MuJoCo times each stage of each step, which is a fifth of the work for a small model. None restores its clock."""
-    mujoco.set_mjcb_time(_stopped_clock())
+    """MuJoCo times each stage of each step, which is a fifth of the work for a small model."""
+    mujoco.set_mjcb_time(_stopped_clock())  # None would give it its own clock again

@@ -31,7 +31,7 @@ class Backend:
         self.on_cpu = self.device.type == "cpu"
         self.kernels = tuned and self.on_cpu
         self.graphs = tuned and self.device.type != "meta"
-        """A layer whose work may differ from call to call turns this off."""
+        """Whether `accelerate` records. A layer whose work may differ from call to call turns it off."""
         self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
         self.threads = threads

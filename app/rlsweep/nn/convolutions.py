@@ -44,7 +44,7 @@ class Convolutions(torch.nn.Module):
         self._dtype, self._on_cpu = torch.bfloat16 if backend.take_bf16() else torch.float32, backend.on_cpu
         self._kernels, self._backend = backend.kernels, backend
         self._sparse = backend.kernels and sparse.PAYS and not backend.bf16 and len(start) == 1
-        backend.graphs &= self._sparse or not backend.on_cpu  # whether a cast is kept is decided on the host
+        backend.graphs &= self._sparse or not backend.on_cpu  # a replay would miss `_working_weights`' choice
         backend.kernel_threads = backend.threads if backend.kernels else 1
         self._kept: tuple[int, list[Tensor]] | None = None
 

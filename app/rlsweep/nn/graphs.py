@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlsweep.nn.tape import Tape
+from rlsweep.nn.tape import Tape, is_recording
 
 Shapes = tuple[torch.Size | None, ...]
 
@@ -23,6 +23,9 @@ class Graphed:
         self._recordings: dict[Shapes, tuple[list[Any], Callable[[], None], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
+        nested = is_recording() if self._on_cpu else torch.cuda.is_current_stream_capturing()
+        if nested or torch.is_inference_mode_enabled():  # in that mode, a copy can pass for a view
+            return self._function(*arguments)
         given = _leaves(arguments)
         shapes = tuple([None if leaf is None else leaf.shape for leaf in given])
         if recording := self._recordings.get(shapes):
@@ -33,18 +36,21 @@ class Graphed:
             replay()
             return _map(Tensor.clone, outputs)  # the next replay overwrites them
         self._calls[shapes] += 1
-        if not self._on_cpu and self._calls[shapes] <= _GPU_WARM_UP_CALLS:
+        if self._calls[shapes] != (1 if self._on_cpu else 1 + _GPU_WARM_UP_CALLS):
             return _map(Tensor.detach, self._function(*arguments))
         arguments = _map(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), arguments)
-        replay, outputs = self._record(arguments)
+        recorded, outputs = self._record(arguments)
         outputs = _map(Tensor.detach, outputs)
-        self._recordings[shapes] = _leaves(arguments), replay, outputs
+        if recorded:
+            self._recordings[shapes] = _leaves(arguments), recorded, outputs
         return _map(Tensor.clone, outputs)
 
-    def _record(self, arguments: tuple[Any, ...]) -> tuple[Callable[[], None], Any]:
+    def _record(self, arguments: tuple[Any, ...]) -> tuple[Callable[[], None] | None, Any]:
+        """Does the work once. Returns what repeats it, unless it is too large, and its results."""
         if self._on_cpu:
             with Tape() as tape:
-                return tape.replay, self._function(*arguments)
+                outputs = self._function(*arguments)
+            return tape.replay if tape.is_whole else None, outputs
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             outputs = self._function(*arguments)

@@ -5,6 +5,7 @@ Every tensor stays where it was, so a replay repeats only the arithmetic. It giv
 
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -29,40 +30,55 @@ _EXACT_IN_NUMPY: dict[str, Callable[..., object]] = {
 
 _CONSTANTS = "scalar_tensor", "ones_like", "zeros_like", "zeros", "new_zeros"
 
-_recording: "Tape | None" = None
+_MOST_BYTES = 2**27  # a tape keeps every intermediate, such as a weight gradient for each step of an LSTM
+
+_recording: ContextVar["Tape | None"] = ContextVar("recording", default=None)
+
+
+def is_recording() -> bool:
+    return _recording.get() is not None
 
 
 def taped(kernel: Callable[..., object], *arguments: Any) -> None:
     """Call something that works on arrays in place. torch cannot see that, so this tells any tape that is recording."""
     kernel(*arguments)
-    if _recording:
-        _recording.calls.append(partial(kernel, *arguments))
+    if (tape := _recording.get()) and tape.is_whole:
+        tape.calls.append(partial(kernel, *arguments))
 
 
 class Tape(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Callable[[], object]] = []
+        self._bytes = 0
+
+    @property
+    def is_whole(self) -> bool:
+        """False once it has given up, as it would hold too much memory."""
+        return self._bytes <= _MOST_BYTES
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or torch imports its compiler, which takes seconds
 
     def __enter__(self) -> "Tape":
-        global _recording
-        _recording = self
+        _recording.set(self)
         return super().__enter__()
 
     def __exit__(self, *error: Any) -> None:
-        global _recording
-        _recording = None
+        _recording.set(None)
         super().__exit__(*error)
 
     def __torch_dispatch__(self, operation: Any, _: Any, arguments: Any = (), options: Any = None) -> Any:
         result = operation(*arguments, **(options or {}))
-        if not all(isinstance(leaf, Tensor) for leaf in pytree.tree_leaves(result)):
+        name, tensors = operation.overloadpacket.__name__, pytree.tree_leaves(result)
+        if not all(isinstance(tensor, Tensor) for tensor in tensors):
             raise TypeError(f"{operation} reads a tensor's value, which an accelerated function must not do")
-        if not (operation.is_view or operation.overloadpacket.__name__.startswith(("empty", "_unsafe_view"))):
+        if name == "lift_fresh" or not (operation.is_view or operation._schema.is_mutable):  # the first is from_numpy
+            self._bytes += sum(tensor.nbytes for tensor in tensors)
+        if not self.is_whole:
+            self.calls.clear()
+        elif not (operation.is_view or name.startswith(("empty", "_unsafe_view"))):
             plain = pytree.tree_map_only(Tensor, Tensor.detach, (arguments, options or {}, result))
             self.calls.append(_repetition(operation, *plain))
         return result

@@ -85,7 +85,7 @@ def act(channel: Channel, job: Job) -> None:
 
 
 def backend_for(job: Job, placement: Placement) -> Backend:
-    # Unlike those of the kernels, torch's threads would make a run's sums depend on the size of its group.
+    # torch's threads would make a run's sums depend on the size of its group. Those of the dense kernel do not.
     torch.set_num_threads(placement.threads if job.trains_alone else 1)
     torch.set_flush_denormal(True)  # an idle weight's moments decay into that range, where some CPUs crawl
     if placement.device == "cpu":

@@ -74,7 +74,7 @@ def _work_out(source: Source, positions: np.ndarray, filters: np.ndarray, bias: 
 
 @kernel
 def _link_pictures(fresh: np.ndarray, values: np.ndarray, backwards: bool, part: int, parts: int) -> None:
-    """Copy outputs onwards, or add gradients backwards. A part is some lines of each picture."""
+    """Copy outputs onwards, or add gradients backwards. A part has the same places in every picture."""
     each, is_fresh = fresh[0].size, fresh.ravel()
     for step in range(1, len(fresh)):
         start = (len(fresh) - step if backwards else step) * each

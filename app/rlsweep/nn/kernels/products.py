@@ -78,7 +78,7 @@ def _multiply_densely(
 def multiply(
     a: np.ndarray, b: np.ndarray, form: int, bf16: bool, ends: Ends, start: int, end: int, out: np.ndarray
 ) -> None:
-    """Fill the columns of out from start to end, which are at the edges of strips. Spare rows are left alone.
+    """Fill the columns of out from start to end, in whole strips. out may have more rows than the product.
 
     With `bf16` the factors are rounded to bfloat16, and the sums stay float32.
     """

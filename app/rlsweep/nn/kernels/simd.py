@@ -174,9 +174,14 @@ def nonzero_lanes(_: Any, strip: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    """Its position. Some bit must be set."""
-    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
+def take_lowest_bit(_: Any, bits: Any) -> Any:
+    """Its position, and the other bits. Some bit must be set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        others = builder.and_(*values, builder.sub(*values, _LONG(1)))  # numba's own subtraction may not overflow
+        return context.make_tuple(builder, signature.return_type, [builder.cttz(*values, cgutils.true_bit), others])
+
+    return types.UniTuple(types.int64, 2)(types.int64), generate
 
 
 @intrinsic

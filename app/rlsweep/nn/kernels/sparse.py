@@ -14,10 +14,10 @@ from rlsweep.nn.kernels.simd import (
     count_bits,
     load,
     load_whole,
-    lowest_bit,
     multiply_add,
     nonzero_lanes,
     store,
+    take_lowest_bit,
 )
 
 PAYS = WIDTH == 16
@@ -55,7 +55,7 @@ def _gather(b: np.ndarray, flipped: bool, first: int, column: int, needed: int, 
     if flipped:
         transpose(b, column, first, near)
     while needed and not flipped:
-        k, needed = lowest_bit(needed), needed & (needed - 1)
+        k, needed = take_lowest_bit(needed)
         for lane in range(0, _SPAN, WIDTH):
             store(near, k, lane, load(b, first + k, column + lane))
 
@@ -79,7 +79,7 @@ def multiply(a: np.ndarray, b: np.ndarray, flipped: bool, ends: Ends, start: int
                     one, two = begin(so_far, row, column), begin(so_far, row, column + WIDTH)
                     three, four = begin(so_far, row, column + 2 * WIDTH), begin(so_far, row, column + 3 * WIDTH)
                     while bits:
-                        k, bits = lowest_bit(bits), bits & (bits - 1)
+                        k, bits = take_lowest_bit(bits)
                         value = at(a, row, first + k)
                         one = multiply_add(value, load_whole(near, k * _SPAN), one)
                         two = multiply_add(value, load_whole(near, k * _SPAN + WIDTH), two)
