@@ -181,7 +181,7 @@ def take_lowest_bit(_: Any, bits: Any) -> Any:
         others = builder.and_(*values, builder.sub(*values, _LONG(1)))  # numba's own subtraction may not overflow
         return context.make_tuple(builder, signature.return_type, [builder.cttz(*values, cgutils.true_bit), others])
 
-    return types.UniTuple(types.int64, 2)(types.int64), generate
+    return numba.types.UniTuple(types.int64, 2)(types.int64), generate
 
 
 @intrinsic
