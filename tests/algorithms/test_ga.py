@@ -109,6 +109,7 @@ def test_the_result_does_not_depend_on_the_number_of_workers(tmp_path):
 
 
 @needs_two_cores
+@pytest.mark.slow
 def test_a_dead_worker_fails_the_run_with_its_cause(tmp_path):
     process = commands.start(tmp_path, *SMALL, "total_steps=1e12", "log_every=1000", "hardware.cores=2")
     commands.wait_for_metrics(tmp_path)

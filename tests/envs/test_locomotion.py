@@ -53,7 +53,13 @@ def test_copies_that_are_not_wanted_stand_still():
     np.testing.assert_array_equal(some.observation[0], [before[0, 0], every.observation[0, 1]])
 
 
-@pytest.mark.parametrize("choice", ["environment=half_cheetah", "environment=gymnasium environment.id=HalfCheetah-v5"])
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "environment=half_cheetah",
+        pytest.param("environment=gymnasium environment.id=HalfCheetah-v5", marks=pytest.mark.slow),
+    ],
+)
 def test_mujoco_leaves_no_warnings_or_files(choice, tmp_path):
     output = commands.run(
         tmp_path, *choice.split(), *commands.QUICK, "total_steps=32", "evaluation.max_episode_steps=5"

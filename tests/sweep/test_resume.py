@@ -144,6 +144,7 @@ def test_a_total_that_was_too_large_can_be_lowered(tmp_path):
     assert commands.summary(last_sweep(tmp_path))["steps"].tolist() == [total]
 
 
+@pytest.mark.slow
 def test_a_failed_run_continues_from_the_last_whole_checkpoint_and_its_token_is_never_stored(tmp_path):
     wire = tmp_path / "wire"
     arguments = *toy_envs.overrides("Tripwire", path=wire, token="${oc.env:TOKEN}"), "total_steps=8000", *QUICK
@@ -165,6 +166,7 @@ def test_a_failed_run_continues_from_the_last_whole_checkpoint_and_its_token_is_
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
     process = commands.start(tmp_path, *toy_envs.overrides("Busy", seconds=1000), *QUICK)
     commands.wait_until(lambda: any("training in" in path.read_text() for path in tmp_path.glob("runs/*/*/train.log")))

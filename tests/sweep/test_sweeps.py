@@ -82,7 +82,15 @@ def batched(tmp_path_factory):
     return folder, last_sweep(folder)
 
 
-@pytest.mark.parametrize("how", ["name=again", "hardware.cores=1", "hydra/launcher=basic", "hydra/launcher=joblib"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        "name=again",
+        "hardware.cores=1",
+        "hydra/launcher=basic",
+        pytest.param("hydra/launcher=joblib", marks=pytest.mark.slow),
+    ],
+)
 def test_results_do_not_depend_on_the_day_the_cores_or_the_launcher(batched, how):
     folder, first = batched
     commands.run(folder, *SMALL, how, "hydra.job.chdir=true")

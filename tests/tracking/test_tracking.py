@@ -31,6 +31,7 @@ def test_commands_that_start_together_on_an_empty_folder_all_get_tracked(tmp_pat
     assert [run.info.status for run in mlflow_runs(tmp_path)[1].values()] == ["FINISHED"] * 8
 
 
+@pytest.mark.slow
 def test_a_killed_commands_runs_are_closed_by_the_next_even_after_a_move(tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     before.mkdir()
