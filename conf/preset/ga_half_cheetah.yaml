@@ -1,12 +1,12 @@
 # @package _global_
-total_steps: 20_000_000
+# Trials are whole episodes: short ones breed fast gaits that fall over later.
+total_steps: 30_000_000
 algorithm:
-  population: 640  # the gait is settled in the first generations, and a small population often takes a slow one
-  parents: 32
+  population: 256
+  parents: 16
   mutation: 0.2
-  final_mutation: 0.03
-  fitness_steps: 300
-  elite_candidates: 4
-  elite_episodes: 6
+  final_mutation: 0.02
+  elite_candidates: 5
+  elite_episodes: 8
 network:
   hidden: []
