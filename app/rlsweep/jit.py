@@ -34,7 +34,7 @@ def kernel(function: Function, **options: object) -> Function:
     """
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return numba.njit(cache=True, error_model="numpy", nogil=True, **options)(function)
+        return numba.njit(cache=True, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
 
@@ -56,7 +56,7 @@ def subroutine(*kinds: Any) -> Callable[[Function], Function]:
     """
 
     def define(function: Function) -> Function:
-        compiled: Any = kernel(function, no_cfunc_wrapper=True)
+        compiled: Any = kernel(function)
         signature = numba.void(*kinds)
         compiled.compile(signature)
         result = compiled.overloads[kinds]

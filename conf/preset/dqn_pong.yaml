@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 1_000_000
+total_steps: 1_500_000
 algorithm:
   num_envs: 16
   batch_size: 64

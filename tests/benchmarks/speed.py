@@ -34,7 +34,7 @@ ROWS = [
     Row("PPO Pong", Workload("ppo_pong", 1, (1_024, 11_264)), False, ("SB3",)),
     Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500)), False, ("SB3",)),
     Row("PPO HalfCheetah", Workload("ppo_half_cheetah", 1, (4_096, 24_576)), False, ("SBX", "SB3")),
-    Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 3_200)), False, ("SBX", "SB3")),
+    Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (2_000, 5_000)), False, ("SBX", "SB3")),
     Row("GA HalfCheetah", Workload("cheetah_ga", 1, (2_300_000, 4_600_000)), False, ("bare physics",)),
     Row("A2C LiftSim", Workload("liftsim_a2c", 1, (50_000, 550_000)), False, ("published, on 5 CPUs",)),
     Row("Two actors, 1 ms steps", Workload("a2c_slow", 1, (2_000, 12_000), "distributed"), False, ("one actor",)),

@@ -11,7 +11,6 @@ from rlsweep.nn.backend import Backend
 from rlsweep.nn.background import pixel_unit
 from rlsweep.nn.kernels import sparse
 from rlsweep.nn.kernels.pixels import blocks_in_bf16
-from rlsweep.nn.sparse_convolutions import SparseConvolutions
 
 _BLOCK = 4
 _FITS_IN_CACHE = 64  # pictures, with their activations
@@ -67,6 +66,8 @@ class Convolutions(torch.nn.Module):
         return x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
 
     def _sparse_forward(self, pixels: Tensor) -> Tensor:
+        from rlsweep.nn.sparse_convolutions import SparseConvolutions  # late, as its first import compiles it
+
         first, *rest = (values.squeeze(0) for values in self.weights)
         layout = pixels.dtype.is_signed, [stride for _, stride in _LAYERS], self._backend
         return SparseConvolutions.apply(_words(pixels)[0], *layout, first / pixel_unit(pixels.dtype), *rest)[None]

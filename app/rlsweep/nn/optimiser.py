@@ -81,7 +81,8 @@ class Optimiser:
 
     def minimise(self, loss: Tensor) -> Tensor:
         """Take one step down each run's mean of loss [runs, batch]. Returns the gradient's norm before clipping."""
-        gradients = torch.autograd.grad(loss.sum((0, 1)) / loss.shape[1], self._parameters, materialize_grads=True)
+        shares = torch.full_like(loss, 1 / loss.shape[1])
+        gradients = torch.autograd.grad(loss, self._parameters, shares, materialize_grads=True)
         return self._kernel_step(gradients) if self._kernels else self._plain_step(gradients)
 
     def _plain_step(self, gradients: tuple[Tensor, ...]) -> Tensor:

@@ -52,7 +52,7 @@ class SoftActor(torch.nn.Module):
     def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """An action in [-1, 1] and its log-density (Haarnoja et al. 2018, eq. 21), differentiable for a fixed noise."""
         drawn, log_std = self._draw(inputs, noise)
-        log_slope = 2 * (math.log(2) - drawn + functional.logsigmoid(2 * drawn))  # of tanh, without its underflow
+        log_slope = 2 * (math.log(2) - drawn - functional.softplus(-2 * drawn))  # of tanh, without its underflow
         return drawn.tanh(), (-0.5 * noise * noise - 0.5 * math.log(2 * math.pi) - log_std - log_slope).sum(2)
 
     @torch.no_grad()

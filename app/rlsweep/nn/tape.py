@@ -27,8 +27,9 @@ _EXACT_IN_NUMPY: dict[str, Callable[..., object]] = {
     "ge": np.greater_equal,
     "le": np.less_equal,
 }
+_JOINS: dict[str, Callable[..., object]] = {"cat": np.concatenate, "stack": np.stack}
 
-_CONSTANTS = "scalar_tensor", "ones_like", "zeros_like", "zeros", "new_zeros"
+_CONSTANTS = "scalar_tensor", "full_like", "zeros_like", "zeros", "new_zeros"
 
 _MOST_BYTES = 2**27  # a tape keeps every intermediate, such as a weight gradient for each step of an LSTM
 
@@ -102,6 +103,8 @@ def _repetition(operation: Any, arguments: tuple[Any, ...], options: dict[str, A
     if name in _EXACT_IN_NUMPY and in_floats and not options.keys() - {"memory_format"}:
         arrays = (x.numpy() if isinstance(x, Tensor) else np.float32(x) for x in (*arguments, result))
         return partial(_EXACT_IN_NUMPY[name], *arrays)
+    if name in _JOINS and all(x.dtype == torch.float32 and x.numel() for x in arguments[0]):
+        return partial(_JOINS[name], [x.numpy() for x in arguments[0]], *arguments[1:], out=result.numpy())
     with suppress(AttributeError, TypeError):  # not every operation has a function with `out`
         into_result = partial(getattr(torch, name), *arguments, **options, out=result)
         into_result()

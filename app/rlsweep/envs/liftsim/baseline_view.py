@@ -42,8 +42,8 @@ def tent(out: np.ndarray, row: int, at: int, z: float, size: int) -> int:
 
 
 @helper
-def _describe(car: Any, floors: int, out: np.ndarray, row: int, at: int) -> None:
-    at = tent(out, row, at, car.x / FLOOR_HEIGHT, floors)
+def _describe(car: Any, floors: int, out: np.ndarray, row: int) -> None:
+    at = tent(out, row, 0, car.x / FLOOR_HEIGHT, floors)
     at = tent(out, row, at, (car.v + 2) / 0.2, 21)
     out[row, at], out[row, at + 1], out[row, at + 2] = car.door, car.opening, car.closing
     out[row, at + 4 + car.dir] = 1
@@ -59,8 +59,12 @@ def observe(building: Any, cars: np.ndarray, queues: np.ndarray, out: np.ndarray
     """Fill a row of zeros for each car: itself, the other cars, which it is, the lamps and the time of day."""
     floors, block = len(queues), _block_size(len(queues))
     for row in range(len(cars)):
-        for index in range(len(cars)):
-            _describe(cars[index], floors, out, row, block * (0 if index == row else index + (index < row)))
+        _describe(cars[row], floors, out, row)
+    for row in range(len(cars)):
+        for place in range(1, len(cars)):
+            other = np.uintp(place - (place <= row))
+            for feature in range(block):
+                out[np.uintp(row), np.uintp(block * place + feature)] = out[other, np.uintp(feature)]
         at = block * len(cars)
         out[row, at + row] = 1
         at += len(cars)

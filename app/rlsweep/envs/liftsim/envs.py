@@ -163,6 +163,7 @@ class LiftSimEnvs:
         )
         self._arrays = [array.view(np.int64) for array in (self.buildings, self.cars, self.queues, self._chance)]
         self._memory = tuple(array.reshape(-1, *array.shape[2:]) for array in self._arrays)
+        self._nowhere, self._everywhere = np.zeros(self._shape, bool), np.ones(self._shape, bool)
         self.episodes = EpisodeTally(runs, copies, settings.cars)
         self.faults: dict[int, BaseException] = {}
 
@@ -194,7 +195,7 @@ class LiftSimEnvs:
         interval = self._settings.decision_interval
         score, reward = self._advance(action, interval)
         steps = (int(self.episodes.length[0, 0]) + 1) * interval  # the same for all buildings
-        self.episodes.add(score, np.zeros(self._shape, bool), np.full(self._shape, steps == DAY))
+        self.episodes.add(score, self._nowhere, self._everywhere if steps == DAY else self._nowhere)
         if steps % HOUR == 0:
             self._report(whole_day=steps == DAY)
         return Step(reward, np.zeros(reward.shape, bool), np.zeros(reward.shape, bool), self.observation)
@@ -207,7 +208,7 @@ class LiftSimEnvs:
             readings += [mean_wait, sums["day_energy"] / 1e6, sums["day_given_up"]]
             names += ["day_waiting", "day_arrivals", "day_energy", "day_given_up"]
         for index, values in enumerate(readings):
-            self.episodes.note(index, values, np.ones(self._shape, bool))
+            self.episodes.note(index, values, self._everywhere)
         sums[names] = 0
 
     def follow_the_rule(self, steps: int) -> np.ndarray:

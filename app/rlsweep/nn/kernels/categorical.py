@@ -4,7 +4,15 @@ import math
 
 import numpy as np
 
-from rlsweep.jit import kernel
+from rlsweep.jit import helper, kernel
+
+
+@helper
+def _largest(logits: np.ndarray, run: int, row: int) -> float:
+    largest = logits[run, row, 0]
+    for choice in range(1, logits.shape[2]):
+        largest = max(largest, logits[run, row, choice])
+    return largest
 
 
 @kernel
@@ -13,7 +21,7 @@ def sample(logits: np.ndarray, uniform: np.ndarray, out: np.ndarray) -> None:
     runs, batch, choices = logits.shape
     cumulative = np.empty(choices, np.float32)
     for run, row in np.ndindex(runs, batch):
-        largest, total = logits[run, row].max(), np.float32(0)
+        largest, total = _largest(logits, run, row), np.float32(0)
         for choice in range(choices):
             total += math.exp(logits[run, row, choice] - largest)
             cumulative[choice] = total
@@ -30,9 +38,7 @@ def score(
     """Fill log_prob and entropy [runs, batch], and their slopes by the logits [2, runs, batch, choices]."""
     runs, batch, choices = logits.shape
     for run, row in np.ndindex(runs, batch):
-        largest, total, weighted = logits[run, row, 0], np.float32(0), np.float32(0)
-        for choice in range(1, choices):
-            largest = max(largest, logits[run, row, choice])
+        largest, total, weighted = _largest(logits, run, row), np.float32(0), np.float32(0)
         for choice in range(choices):
             shifted = logits[run, row, choice] - largest
             slopes[0, run, row, choice] = weight = math.exp(shifted)

@@ -6,11 +6,12 @@ Any other is a copy of the one before, and hands its gradient back to it.
 """
 
 import numpy as np
-from numba import boolean, int64, prange
+from numba import boolean, int32, int64, prange
+from numba.types import Tuple
 
-from rlsweep.jit import helper, kernel
+from rlsweep.jit import helper, kernel, subroutine
 from rlsweep.nn.kernels.activations import LINEAR, RELU, finish
-from rlsweep.nn.kernels.matrices import scratch, transposed
+from rlsweep.nn.kernels.matrices import MATRIX, scratch, transposed
 from rlsweep.nn.kernels.pixels import gather_patch
 from rlsweep.nn.kernels.products import AB, AT_B, multiply
 from rlsweep.nn.kernels.simd import WIDTH, full, load, store
@@ -20,6 +21,7 @@ _PATCHES = 128  # at a time, so that they stay in the second cache
 Source = tuple[np.ndarray, np.ndarray, bool, int, int, np.ndarray]
 """The input, either as features [batch * y, x * channels] or as `words` of pixels, with the other empty; whether those
 are signed; the filters' size and stride; and `fresh`."""
+_SOURCE = Tuple((MATRIX, int32[:, :, :, :, ::1], boolean, int64, int64, boolean[:, :, ::1]))
 
 
 @kernel
@@ -40,7 +42,7 @@ def _corner(position: int, source: Source) -> tuple[int, int, int]:
     return position // (height * width), position // width % height * stride, position % width * stride
 
 
-@kernel
+@subroutine(_SOURCE, int64[::1], MATRIX, MATRIX)
 def _move_patches(source: Source, positions: np.ndarray, patches: np.ndarray, by_features: np.ndarray) -> None:
     """Fill the patches from the input. Or, if by_features is not empty, add them to it."""
     features, words, signed, size, _, fresh = source
@@ -60,7 +62,7 @@ def _move_patches(source: Source, positions: np.ndarray, patches: np.ndarray, by
                     store(lines, *here, load(features, *there))
 
 
-@kernel
+@subroutine(_SOURCE, int64[::1], MATRIX, MATRIX, MATRIX)
 def _work_out(source: Source, positions: np.ndarray, filters: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     patches, results = scratch(_PATCHES, len(filters)), scratch(_PATCHES, out.shape[1])
     for first in range(0, len(positions), _PATCHES):
@@ -72,7 +74,7 @@ def _work_out(source: Source, positions: np.ndarray, filters: np.ndarray, bias: 
                 store(out, some[row], column, load(results, row, column))
 
 
-@kernel
+@subroutine(boolean[:, :, ::1], MATRIX, boolean, int64, int64)
 def _link_pictures(fresh: np.ndarray, values: np.ndarray, backwards: bool, part: int, parts: int) -> None:
     """Copy outputs onwards, or add gradients backwards. A part has the same places in every picture."""
     each, is_fresh = fresh[0].size, fresh.ravel()
@@ -95,7 +97,7 @@ def forward(source: Source, filters: np.ndarray, bias: np.ndarray, out: np.ndarr
         own = positions[len(positions) * int64(part) // parts : len(positions) * (int64(part) + 1) // parts]
         _work_out(source, own, by_patch, bias, out)
     for part in prange(parts):
-        _link_pictures(fresh, out, boolean(False), int64(part), parts)
+        _link_pictures(fresh, out, False, part, parts)
 
 
 @kernel
@@ -107,7 +109,7 @@ def _positions(fresh: np.ndarray) -> np.ndarray:
     return positions[:count]
 
 
-@kernel
+@subroutine(_SOURCE, *[MATRIX] * 6, int64, int64)
 def _work_back(
     source: Source,
     filters: np.ndarray,
@@ -159,6 +161,6 @@ def backward(
     by_features is right for finding the gradients of earlier layers, which treat the same outputs as copies.
     """
     for part in prange(parts):
-        _link_pictures(source[5], by_out, boolean(True), int64(part), parts)
+        _link_pictures(source[5], by_out, True, part, parts)
     for part in prange(parts):
-        _work_back(source, filters, out, by_out, by_filters[part], by_bias[part], by_features, int64(part), parts)
+        _work_back(source, filters, out, by_out, by_filters[part], by_bias[part], by_features, part, parts)

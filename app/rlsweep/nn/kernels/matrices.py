@@ -1,10 +1,12 @@
 """Making and rearranging float32 matrices."""
 
 import numpy as np
-from numba import int64
+from numba import float32, int64
 
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.kernels.simd import SQUARE, WIDTH, at, full, load, pair, store, transpose_square
+
+MATRIX = float32[:, ::1]
 
 _CACHE_LINE = 16  # floats
 

@@ -5,13 +5,13 @@ memory. Each element here is summed in one fixed order, whatever else is in the 
 """
 
 import numpy as np
-from numba import boolean, float32, int64, prange
+from numba import boolean, int64, prange
 from numba.types import Tuple
 
 from rlsweep.jit import helper, kernel, subroutine
 from rlsweep.nn.kernels import sparse
 from rlsweep.nn.kernels.activations import Ends, begin, finish
-from rlsweep.nn.kernels.matrices import paired_columns, paired_rows, scratch, transposed
+from rlsweep.nn.kernels.matrices import MATRIX, paired_columns, paired_rows, scratch, transposed
 from rlsweep.nn.kernels.simd import (
     WIDTH,
     Strip,
@@ -28,8 +28,6 @@ from rlsweep.nn.kernels.simd import (
 
 AB, AT_B, A_BT = range(3)
 """Forms of a product: a @ b, a.T @ b and a @ b.T."""
-
-_MATRIX = float32[:, ::1]
 
 
 @helper
@@ -74,7 +72,7 @@ def _multiply_densely(
             store(out, tile[3], column, finish(four, activation, outputs, tile[3], column))
 
 
-@subroutine(_MATRIX, _MATRIX, int64, boolean, Tuple((_MATRIX, int64, _MATRIX)), int64, int64, _MATRIX)
+@subroutine(MATRIX, MATRIX, int64, boolean, Tuple((MATRIX, int64, MATRIX)), int64, int64, MATRIX)
 def multiply(
     a: np.ndarray, b: np.ndarray, form: int, bf16: bool, ends: Ends, start: int, end: int, out: np.ndarray
 ) -> None:
