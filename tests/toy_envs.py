@@ -182,6 +182,24 @@ class Busy(Toy):
 
 
 @register()
+class Whereabouts(Busy):
+    """Shows the id of its process. In any but `home`, if that is given, it raises or dies."""
+
+    def __init__(self, seconds, home=None, dies=False):
+        self.seconds, self.home, self.dies = seconds, home, dies
+
+    def observe(self):
+        return np.float32([os.getpid()])
+
+    def play(self, action):
+        if self.home not in (None, os.getpid()):
+            if self.dies:
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise RuntimeError("far from home")
+        return super().play(action)
+
+
+@register()
 class StoppedInFinaliser(Busy):
     """Its worker is told to stop while a finaliser runs, where Python drops any exception."""
 

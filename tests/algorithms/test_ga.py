@@ -8,6 +8,7 @@ import pytest
 import commands
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
+from rlsweep.experience import NO_SEED
 from rlsweep.nn.population import founders, mutated
 from rlsweep.store import checkpoints
 
@@ -18,6 +19,16 @@ SMALL = (
     "algorithm.parents=4",
     "algorithm.normalising_steps=50",
 )
+
+
+def genome(lineage, parent):
+    """A present parent's chain of seeds, oldest first, each with the scale of its mutation."""
+    chain = []
+    for brood in reversed(list(lineage.since(0))):
+        if brood.seed[parent] != NO_SEED:
+            chain.append((int(brood.seed[parent]), brood.scale))
+        parent = brood.parent[parent]
+    return chain[::-1]
 
 
 def ga(*overrides):
@@ -34,7 +45,7 @@ def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored(
     trainer, _ = evolved(one, 12)
     scored = trainer._arenas.own.parents
     for parent in range(4):
-        (first, _), *mutations = trainer.lineage.genome(parent)
+        (first, _), *mutations = genome(trainer.lineage, parent)
         weights = founders([first], one.network, one.spaces)
         for seed, scale in mutations:
             weights = mutated(weights, [seed], scale)

@@ -25,6 +25,7 @@ PUBLISHED = {"published, on 5 CPUs": 7500}
 PEER_SCRIPTS = {
     "rejax": ("run_rejax", ""),
     "SB3": ("run_sb3", "stable_baselines3"),
+    "SB3 with subprocesses": ("run_sb3", "stable_baselines3"),
     "SBX": ("run_sb3", "sbx"),
     "bare physics": ("run_physics", ""),
 }
@@ -130,6 +131,7 @@ def _time_arrangement(peer, config, workload, arrangement):
     for index, cores in enumerate(arrangement):
         seeds = list(range(workload.seeds))[index :: len(arrangement)]
         order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
+        order |= {"subprocesses": True} if "subprocesses" in peer else {}
         arguments = [PEER_PYTHON or PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

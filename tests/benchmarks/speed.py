@@ -42,8 +42,8 @@ ROWS = [
 ]
 
 
-def untuned(name, experiment, window, *overrides):
-    return Row(f"Untuned: {name}", Workload(experiment, 1, window, "cpu", overrides), False, ("SB3",))
+def untuned(name, experiment, window, *overrides, peers=("SB3",)):
+    return Row(f"Untuned: {name}", Workload(experiment, 1, window, "cpu", overrides), False, peers)
 
 
 def gymnasium(name):
@@ -51,10 +51,17 @@ def gymnasium(name):
 
 
 WIDE, MANY = "network.hidden=[1024,1024]", ("algorithm.num_envs=1024", "total_steps=1e7")
+EIGHT, BOTH_SB3S = ("algorithm.num_envs=8", "algorithm.rollout_steps=32"), ("SB3", "SB3 with subprocesses")
 ROWS += [
-    untuned("A2C, 1 ms steps", "a2c_slow", (1_000, 4_000)),
+    untuned("A2C, 1 ms steps", "a2c_slow", (4_000, 10_000), peers=BOTH_SB3S),
+    untuned(
+        "DQN, 1 ms steps", "dqn_cartpole", (4_096, 10_240), *gymnasium("toy_envs:Busy-v0"), *EIGHT, peers=BOTH_SB3S
+    ),
+    untuned("A2C, a game that scrolls", "a2c_pong", (1_600, 9_600), "environment=atari", "environment.game=riverraid"),
     untuned("A2C, 1 environment", "a2c_cartpole", (1_000, 11_000), "algorithm.num_envs=1"),
     untuned("A2C, 1,024 environments", "a2c_cartpole", (51_200, 512_000), *MANY),
+    untuned("PPO, 1,024 environments", "ppo_cartpole", (32_768, 131_072), *MANY, "algorithm.epochs=4"),
+    untuned("DQN, 1,024 environments", "dqn_cartpole", (51_200, 256_000), *MANY, "algorithm.rollout_steps=4"),
     untuned("PPO, Dict observations", "ppo_cartpole", (2_560, 23_040), *gymnasium("toy_envs:Keyed-v0")),
     untuned("PPO, LSTM", "ppo_cartpole", (1_024, 6_144), "network=lstm"),
     untuned("PPO, 1,024 wide", "ppo_cartpole", (512, 3_072), WIDE),

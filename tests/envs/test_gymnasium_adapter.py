@@ -1,15 +1,21 @@
+import os
+import traceback
+from contextlib import closing
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import toy_envs
-from rlsweep.envs import Gymnasium, Spaces
+from rlsweep.envs import Gymnasium, Spaces, gymnasium_processes
+from rlsweep.errors import describe
+from rlsweep.processes import WorkerError
 from rlsweep.streams import Streams
 
 
 def started(id, seeds=(0,), copies=2, **kwargs):
-    toy_envs.Counter.made = 0
+    toy_envs.Counter.made = -1  # one copy is made to find the spaces
     envs = Gymnasium(id, id, kwargs, ()).make(len(seeds), copies, 1)
     envs.reset(Streams(seeds, "envs"))
     return envs
@@ -106,3 +112,42 @@ def test_an_observation_out_of_range_is_not_taken_for_another(space, inside, out
     assert described.encode_observation(inside).tolist() == spaces.flatten(space, inside).tolist()
     with pytest.raises(ValueError, match="is not in"):
         described.encode_observation(outside)
+
+
+@pytest.fixture
+def spread(monkeypatch):
+    """Makes every environment count as slow."""
+    monkeypatch.setattr(gymnasium_processes, "_SECONDS_WORTH_A_PROCESS", 1e-12)
+
+
+def play(name, cores, steps=12, **kwargs):
+    """The steps, the episodes and the faults of two runs with five copies each, some of which sit out some steps."""
+    settings, chance = Gymnasium(name, f"toy_envs:{name}-v0", kwargs, ()), Streams([0, 1], "test")
+    with closing(settings.make(2, 5, cores)) as envs:
+        envs.reset(chance)
+        seen = []
+        for _ in range(steps):
+            action = settings.spaces().random_actions(chance.uniform(5, 1), envs.observation)
+            seen.append((*envs.step(action, chance.uniform(5) < 0.9), envs.observation))
+        return seen, envs.episodes.drain(), envs.faults
+
+
+@pytest.mark.parametrize("name", ["Masked", "Match"])
+def test_copies_spread_over_processes_play_the_same(spread, name):
+    np.testing.assert_equal(play(name, cores=3), play(name, cores=1))
+
+
+def test_only_a_slow_environment_gets_more_processes():
+    assert len(np.unique(play("Whereabouts", cores=2, steps=3, seconds=1e-3)[0][-1][-1])) == 2
+    assert np.unique(play("Whereabouts", cores=2, steps=3, seconds=0)[0][-1][-1]) == [os.getpid()]
+
+
+def test_a_fault_in_another_process_keeps_its_cause_and_its_place(spread):
+    _, _, faults = play("Whereabouts", cores=2, seconds=0, home=os.getpid())
+    assert describe(faults[0]) == "RuntimeError: far from home"
+    assert "toy_envs.py" in "".join(traceback.format_exception(faults[0]))
+
+
+def test_the_death_of_another_process_is_an_error(spread):
+    with pytest.raises(WorkerError, match="worker 1 failed: its process was killed by SIGKILL"):
+        play("Whereabouts", cores=2, seconds=0, home=os.getpid(), dies=True)

@@ -60,7 +60,7 @@ def test_threads_change_no_bit_and_leave_torchs_alone(sizes, batch, bf16, thread
         with torch.no_grad():
             results.append((by_x, stack.weights, stack(x.detach())))
     torch.testing.assert_close(*results, rtol=0, atol=0)
-    assert all(backend.on_threads(kernel).signatures for kernel in (dense.forward, dense.backward, optimiser.step))
+    assert all(backend.in_parts(kernel, 2).signatures for kernel in (dense.forward, dense.backward, optimiser.step))
     assert torch.get_num_threads() == 1
 
 

@@ -168,7 +168,7 @@ def test_a_failed_run_continues_from_the_last_whole_checkpoint_and_its_token_is_
 
 @pytest.mark.slow
 def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
-    process = commands.start(tmp_path, *toy_envs.overrides("Busy", seconds=1000), *QUICK)
+    process = commands.start(tmp_path, *toy_envs.overrides("Busy", seconds=1000), *QUICK, "hardware.cores=1")
     commands.wait_until(lambda: any("training in" in path.read_text() for path in tmp_path.glob("runs/*/*/train.log")))
     worker = max(psutil.Process(process.pid).children(recursive=True), key=lambda member: len(member.parents()))
     worker.terminate()  # the worker alone, so that no grace period can end it

@@ -1,7 +1,4 @@
-"""Any Gymnasium environment behind the batched interface.
-
-Gymnasium's vector environments fail as a whole and cannot skip a copy, so this steps the copies itself.
-"""
+"""Any Gymnasium environment behind the batched interface."""
 
 import copy
 import dataclasses
@@ -16,13 +13,13 @@ import numpy as np
 
 from rlsweep import loading
 from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.gymnasium_copies import MASK, Copies, Moved
+from rlsweep.envs.gymnasium_processes import SpreadCopies, spread_if_slow
 from rlsweep.envs.interface import Step
 from rlsweep.envs.spaces import Spaces
 from rlsweep.errors import UsageError, describe, missing_extra, suggest
 from rlsweep.state import State
 from rlsweep.streams import Streams
-
-_MASK = "action_mask"
 
 
 @dataclass(frozen=True)
@@ -56,8 +53,8 @@ class Gymnasium:
         try:
             with closing(self.make_one()) as env:
                 observation, info = env.reset(seed=0)
-                described = Spaces(env.observation_space, env.action_space, masked=_MASK in info)
-                described.encode_observation(observation, info.get(_MASK))
+                described = Spaces(env.observation_space, env.action_space, masked=MASK in info)
+                described.encode_observation(observation, info.get(MASK))
                 return described
         except gymnasium.error.UnregisteredEnv as error:
             hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
@@ -80,17 +77,17 @@ class Gymnasium:
     def make(self, runs: int, copies: int, threads: int) -> "GymnasiumEnvs":
         if self._mujoco_hooks:
             self._mujoco_hooks.stop_profiling()
-        return GymnasiumEnvs([[self.make_one() for _ in range(copies)] for _ in range(runs)], self.spaces())
+        return GymnasiumEnvs(spread_if_slow(self.make_one, self.spaces(), runs, copies, threads), (runs, copies))
 
 
 class GymnasiumEnvs:
+    """Keeps the score of some copies, and sets aside the runs whose copies fail."""
+
     resumable = False  # a pickled environment may silently lose its state
 
-    def __init__(self, envs: list[list[gymnasium.Env[Any, Any]]], spaces: Spaces) -> None:
-        self._envs, self._spaces = envs, spaces
-        self._shape = len(envs), len(envs[0])
-        self.observation = np.zeros(self._shape + self._spaces.observation_shape, self._spaces.observation_dtype)
-        self.episodes = EpisodeTally(*self._shape)
+    def __init__(self, copies: Copies | SpreadCopies, shape: tuple[int, int]) -> None:
+        self._copies, self._working = copies, np.ones(shape, bool)
+        self.episodes = EpisodeTally(*shape)
         self.faults: dict[int, BaseException] = {}
 
     @property
@@ -99,47 +96,26 @@ class GymnasiumEnvs:
 
     def reset(self, streams: Streams) -> None:
         self.episodes.restart()
-        self.observation = np.zeros_like(self.observation)
-        for run, seeds in enumerate(streams.integers(2**32, self._shape[1]).tolist()):
-            try:
-                for index, seed in enumerate(seeds):
-                    self.observation[run, index] = self._start(self._envs[run][index], seed)
-            except Exception as error:
-                self.faults.setdefault(run, error)
-        self._check_finite(self.observation, "observation")
-
-    def _start(self, env: gymnasium.Env[Any, Any], seed: int | None = None) -> np.ndarray:
-        observation, info = env.reset(seed=seed)
-        return self._spaces.encode_observation(observation, info.get(_MASK))
+        self._accept(self._copies.reset(streams.integers(2**32, self._working.shape[1])))
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
-        reward, final = np.zeros(self._shape), self.observation.copy()
-        terminated, truncated = np.zeros(self._shape, bool), np.zeros(self._shape, bool)
-        encode, starts = self._spaces.encode_observation, {}
-        for run, envs in enumerate(self._envs):
-            if run in self.faults:
-                continue
-            try:
-                actions = self._spaces.decode_actions(action[run])
-                for index in range(len(envs)) if wanted is None else np.flatnonzero(wanted[run]).tolist():
-                    at = run, index
-                    observation, reward[at], ends, times_out, info = envs[index].step(actions[index])
-                    final[at] = encode(observation, info.get(_MASK))
-                    if _MASK in info and self._spaces.mask is None and self._spaces.choices:
-                        raise ValueError(f"step() gives an {_MASK}, so reset() must give one too")
-                    if ends or times_out:
-                        terminated[at], truncated[at], starts[at] = ends, times_out, self._start(envs[index])
-            except Exception as error:
-                self.faults[run] = error
-        self._check_finite(reward, "reward")
-        self._check_finite(final, "observation")
-        self.episodes.add(reward, terminated, truncated)
-        self.observation = final.copy() if starts else final
-        for at, start in starts.items():
-            self.observation[at] = start
-        if starts:
-            self._check_finite(self.observation, "observation")
-        return Step(reward.astype(np.float32), terminated, truncated, final)
+        moved = self._copies.step(action, self._working if wanted is None else self._working & wanted)
+        self._accept(moved)
+        self.episodes.add(moved.reward, moved.terminated, moved.truncated)
+        return Step(moved.reward.astype(np.float32), moved.terminated, moved.truncated, moved.final_observation)
+
+    def _accept(self, moved: Moved) -> None:
+        for run, error in moved.faults.items():
+            self._fail(run, error)
+        self._check_finite(moved.reward, "reward")
+        self._check_finite(moved.final_observation, "observation")
+        if moved.observation is not moved.final_observation:
+            self._check_finite(moved.observation, "observation")
+        self.observation = moved.observation
+
+    def _fail(self, run: int, error: BaseException) -> None:
+        self.faults.setdefault(run, error)
+        self._working[run] = False
 
     def _check_finite(self, values: np.ndarray, field: str) -> None:
         if values.dtype == np.uint8 or math.isfinite(values.sum()):
@@ -147,13 +123,11 @@ class GymnasiumEnvs:
         for run, index, *_ in np.argwhere(~np.isfinite(values)).tolist():
             step = self.episodes.length[run, index] + 1
             message = f"copy {index} of the environment returned a NaN or infinite {field} at step {step} of an episode"
-            self.faults.setdefault(run, ValueError(message))
+            self._fail(run, ValueError(message))
         np.nan_to_num(values, copy=False, posinf=0, neginf=0)
 
     def picture(self) -> Any:
-        return self._envs[0][0].render()
+        return self._copies.picture()
 
     def close(self) -> None:
-        for envs in self._envs:
-            for env in envs:
-                env.close()
+        self._copies.close()

@@ -12,14 +12,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlsweep.envs.episodes import EpisodeTally
 from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
 from rlsweep.envs.mujoco_hooks import keep_out_of_files, mujoco, stop_profiling
+from rlsweep.envs.physics import PhysicsEnvs
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import helper, kernel
-from rlsweep.state import State, combine
-from rlsweep.streams import Streams, next_normal, next_uniform
+from rlsweep.streams import next_normal, next_uniform
 
 _TIME_LIMIT = 1000
 _X, _HEIGHT, _PITCH = 1, 2, 3  # places in MuJoCo's state, which is the time, the positions and the velocities
@@ -144,31 +143,18 @@ class Locomotion:
         return LocomotionEnvs(self.model(), _TASKS[self.name], runs, copies)
 
 
-class LocomotionEnvs:
-    resumable = True
-
+class LocomotionEnvs(PhysicsEnvs):
     def __init__(self, model: mujoco.MjModel, task: _Task, runs: int, copies: int) -> None:
         from mujoco.rollout import Rollout
 
+        size = 1 + model.nq + model.nv
+        super().__init__(runs, copies, size)
         stop_profiling()
         self._model, self._data, self._task, self._rollout = model, [mujoco.MjData(model)], task, Rollout()
-        self._pose, size = model.qpos0.copy(), 1 + model.nq + model.nv
+        self._pose, self._everywhere = model.qpos0.copy(), np.ones((runs, copies), bool)
         self._rules = task.substeps * model.opt.timestep, task.control_cost, task.must_stand
-        self.physics, self._everywhere = np.zeros((runs, copies, size)), np.ones((runs, copies), bool)
         self._starts, self._paths = np.empty((runs * copies, size)), np.empty((runs * copies, task.substeps, size))
         self._controls = np.empty((runs * copies, task.substeps, model.nu))
-        self.episodes = EpisodeTally(runs, copies)
-        self.faults: dict[int, BaseException] = {}
-
-    @property
-    def state(self) -> State:
-        own = {"physics": self.physics, "observation": self.observation, "chance": self._chance}
-        return {**own, **combine(episodes=self.episodes)}
-
-    def reset(self, streams: Streams) -> None:
-        self._chance = streams.split(self.physics.shape[1])
-        self.episodes.restart()
-        self._start_new_episodes()
 
     def _start_new_episodes(self) -> None:
         noise = self._task.start_noise, self._task.normal_start_velocity

@@ -1,21 +1,19 @@
 """Between Gymnasium's spaces and the plain arrays that networks use."""
 
 import functools
-import itertools
 import math
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 
+from rlsweep.envs import nested
+from rlsweep.envs.nested import Space
 from rlsweep.errors import UsageError
 
 ActionKind = Literal["discrete", "multi-discrete", "continuous"]
-Space = spaces.Space[Any]
 
 SMALLEST_IMAGE = 36  # the side that the Nature CNN reduces to one pixel
-_MOST_CHOICES = 100_000
 _NO_BOUND = 1e30  # many write the largest float32 for infinity
 
 
@@ -53,8 +51,8 @@ class Spaces:
         self.frame_bytes = self.observation_bytes // history
 
     def _describe_observations(self, space: Space) -> None:
-        for key, leaf in _leaves(space, "observation"):
-            if not _has_fixed_size(leaf):
+        for key, leaf in nested.leaves(space, "observation"):
+            if not nested.has_fixed_size(leaf):
                 raise UsageError(
                     f"{key} is a {type(leaf).__name__}, which has no fixed size. "
                     "Drop or encode it with environment.wrappers."
@@ -62,16 +60,16 @@ class Spaces:
         shape = space.shape or ()
         self.channels_last = len(shape) == 3 and shape[2] < shape[0]
         image = (shape[2], *shape[:2]) if self.channels_last else (1, *shape)[-3:]
-        self.pixels = _is_bytes(space) and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
+        self.pixels = nested.is_bytes(space) and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
         self.observation_shape = image if self.pixels else (spaces.flatdim(space),)
         self.observation_dtype = np.uint8 if self.pixels else np.float32
         self._shape_without_mask = self.observation_shape
-        units = [np.full(spaces.flatdim(leaf), 255 if _is_bytes(leaf) else 1) for _, leaf in _leaves(space)]
+        units = [np.full(spaces.flatdim(leaf), 255 if nested.is_bytes(leaf) else 1) for _, leaf in nested.leaves(space)]
         self.units = None if self.pixels or max(map(np.max, units)) == 1 else np.concatenate(units).astype(np.float32)
         """What each entry of a vector is divided by, if it has any bytes."""
 
     def _describe_actions(self, space: Space) -> None:
-        leaves = dict(_leaves(space, "action"))
+        leaves = dict(nested.leaves(space, "action"))
         self.choices: tuple[int, ...] = ()
         if all(isinstance(leaf, spaces.Box) and np.issubdtype(leaf.dtype, np.floating) for leaf in leaves.values()):
             box: Any = spaces.flatten_space(space)
@@ -79,7 +77,7 @@ class Spaces:
             self.low, self.high = box.low.astype(np.float32), box.high.astype(np.float32)
             self.action_size, self._bounded = box.low.size, np.abs([self.low, self.high]).max(0) < _NO_BOUND
             return
-        ranges = [_whole_numbers(key, leaf) for key, leaf in leaves.items()]
+        ranges = [nested.whole_numbers(key, leaf) for key, leaf in leaves.items()]
         self.first_choices, counts = (np.concatenate(part) for part in zip(*ranges, strict=True))
         self.choices, self.action_size = tuple(counts.tolist()), len(counts)
         self.action_kind = "discrete" if self.action_size == 1 else "multi-discrete"
@@ -141,7 +139,7 @@ class Spaces:
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
         """Without a mask, every action is allowed."""
         space = self.observation_space
-        plain = np.asarray(observation) if isinstance(space, spaces.Box) else _flatten(space, observation)
+        plain = np.asarray(observation) if isinstance(space, spaces.Box) else nested.flatten(space, observation)
         if self.pixels and self.channels_last:
             plain = plain.transpose(2, 0, 1)
         plain = plain.reshape(self._shape_without_mask)  # an error if it has another size, which might broadcast
@@ -153,7 +151,7 @@ class Spaces:
         return encoded.reshape(self.observation_shape)
 
     def _flat_mask(self, mask: Any) -> np.ndarray:
-        flat = np.ones(sum(self.choices), bool) if mask is None else np.hstack(_parts(mask)) != 0
+        flat = np.ones(sum(self.choices), bool) if mask is None else np.hstack(_mask_parts(mask)) != 0
         if len(flat) != sum(self.choices):
             raise ValueError(f"action_mask has {len(flat)} entries, and there are {sum(self.choices)} choices")
         # Some environments allow nothing once an episode is over, where the state must still have a value.
@@ -163,83 +161,11 @@ class Spaces:
         """From [copies, action_size] to a sequence of members of the action space."""
         space, values = self.action_space, actions + self.first_choices if self.choices else actions
         if isinstance(space, spaces.Dict | spaces.Tuple):
-            return [_assemble(space, iter(row)) for row in values.tolist()]
-        return _members(space, values)
+            return [nested.assemble(space, iter(row)) for row in values.tolist()]
+        return nested.members(space, values)
 
 
-def _leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _leaves(part, f"{key}[{name!r}]")
-    else:
-        yield key, space
-
-
-def _flatten(space: Space, observation: Any) -> np.ndarray:
-    _require_known_values(space, observation)
-    return np.asarray(spaces.flatten(space, observation))
-
-
-def _require_known_values(space: Space, observation: Any) -> None:
-    """Gymnasium would encode a value that is out of range as some other one."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            _require_known_values(part, observation[name])
-    elif isinstance(space, spaces.Discrete):
-        if not 0 <= observation - int(space.start) < space.n:
-            raise ValueError(f"the observation {observation} is not in {space}")
-    elif isinstance(space, spaces.MultiDiscrete):
-        index = np.subtract(observation, space.start, dtype=float)
-        if ((index < 0) | (index >= space.nvec)).any():
-            raise ValueError(f"the observation {observation} is not in {space}")
-
-
-def _has_fixed_size(space: Space) -> bool:
-    try:
-        return space.is_np_flattenable
-    except NotImplementedError:  # a space of another package's own
-        return False
-
-
-def _is_bytes(space: Space) -> bool:
-    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and bool((space.high == 255).all())
-
-
-def _whole_numbers(key: str, space: Space) -> tuple[np.ndarray, np.ndarray]:
-    """The first value of each choice, and how many it has."""
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(spaces.flatdim(space), np.int64), np.full(spaces.flatdim(space), 2)
-    if not isinstance(space, spaces.Box):
-        raise UsageError(f"{key} is a {type(space).__name__}, and actions must be choices or numbers.")
-    if np.issubdtype(space.dtype, np.floating):
-        raise UsageError(f"{key} is continuous and other parts are discrete, but actions must be all of one kind.")
-    counts = space.high.ravel().astype(float) - space.low.ravel() + 1
-    if counts.sum() > _MOST_CHOICES:
-        raise UsageError(f"{key} is a Box of integers, with more than {_MOST_CHOICES:,} values to choose from.")
-    return space.low.ravel().astype(np.int64), counts.astype(np.int64)
-
-
-def _parts(mask: Any) -> list[np.ndarray]:
+def _mask_parts(mask: Any) -> list[np.ndarray]:
     if isinstance(mask, tuple | list):
-        return [part for each in mask for part in _parts(each)]
+        return [part for each in mask for part in _mask_parts(each)]
     return [np.ravel(mask)]
-
-
-def _members(space: Space, values: np.ndarray) -> Any:
-    if isinstance(space, spaces.Discrete):
-        return values[:, 0].tolist() if space.dtype == np.int64 else list(values[:, 0].astype(space.dtype))
-    shaped = values.reshape(len(values), *space.shape or ()).astype(space.dtype)
-    if isinstance(space, spaces.Box) and space.dtype != np.float32:  # a bound may not be a float32
-        shaped = shaped.clip(space.low, space.high)
-    return shaped if space.shape else list(map(np.asarray, shaped))
-
-
-def _assemble(space: Space, values: Iterator[float]) -> Any:
-    if isinstance(space, spaces.Dict):
-        return {name: _assemble(part, values) for name, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(_assemble(part, values) for part in space)
-    return _members(space, np.array([list(itertools.islice(values, math.prod(space.shape or ())))]))[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from rlsweep.experience.arena import NO_SEED, Brood
+from rlsweep.experience.arena import Brood
 from rlsweep.state import State
 
 
@@ -37,12 +37,3 @@ class Lineage:
         for row in self._generations[0, generation : len(self)].tolist():
             parent, seed = np.array(row[:-1], np.int64).reshape(2, -1)
             yield Brood(parent, seed, row[-1])
-
-    def genome(self, parent: int) -> list[tuple[int, float]]:
-        """A present parent's chain of seeds, oldest first, each with the scale of its mutation."""
-        chain = []
-        for brood in reversed(list(self.since(0))):
-            if brood.seed[parent] != NO_SEED:
-                chain.append((int(brood.seed[parent]), brood.scale))
-            parent = brood.parent[parent]
-        return chain[::-1]

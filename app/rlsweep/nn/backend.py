@@ -42,8 +42,9 @@ class Backend:
         self.precision = "bf16" if self.bf16 else "fp32"
         return self.bf16
 
-    def on_threads(self, kernel: Function) -> Function:
-        return cast(Function, _on_threads(kernel, self.kernel_threads))
+    def in_parts(self, kernel: Function, parts: int) -> Function:
+        """The form of a kernel that gives each of so many parts a thread."""
+        return cast(Function, _on_threads(kernel, self.kernel_threads)) if parts > 1 else kernel
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On a CPU this shares the array's memory."""

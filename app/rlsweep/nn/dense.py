@@ -63,9 +63,8 @@ class Dense(torch.nn.Module):
 
     def _shared(self, kernel: Any, batch: int) -> tuple[Any, int]:
         """The form of a kernel that suits this batch, and the number of its parts."""
-        if batch < 2 * self._rows_for_a_thread:
-            return kernel, 1
-        return self._backend.on_threads(kernel), min(self._backend.kernel_threads, int(batch / self._rows_for_a_thread))
+        parts = max(1, min(self._backend.kernel_threads, int(batch / self._rows_for_a_thread)))
+        return self._backend.in_parts(kernel, parts), parts
 
     def _kernel_forward(self, x: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
         weights, sizes, activations, bf16 = self._kernel_arguments

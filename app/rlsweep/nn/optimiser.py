@@ -116,6 +116,6 @@ class Optimiser:
             kernels.add_squares(gradient, squared_norm)
         for gradient, (weights, means, squares) in zip(flat, self._arrays, strict=True):
             parts = self._backend.kernel_threads if weights.shape[1] >= _WORTH_SHARING else 1
-            step = self._backend.on_threads(kernels.step) if parts > 1 else kernels.step
+            step = self._backend.in_parts(kernels.step, parts)
             step(weights, gradient, means, squares, squared_norm, max_norm, learning_rate, updates, rule, parts)
         np.sqrt(squared_norm, norm)

@@ -57,7 +57,7 @@ class SparseConvolutions(torch.autograd.Function):
 
 def _share(backend: Backend, kernel: Callable[..., None], *arguments: Any) -> None:
     arrays = (x.contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments)
-    taped(backend.on_threads(kernel) if backend.threads > 1 else kernel, *arrays, backend.threads)
+    taped(backend.in_parts(kernel, backend.threads), *arrays, backend.threads)
 
 
 def _product(backend: Backend, a: Tensor, b: Tensor, form: int, bias: Tensor | None = None) -> Tensor:

@@ -10,7 +10,7 @@ from gymnasium.spaces import Dict
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 
 class Stopwatch(BaseCallback):
@@ -30,9 +30,9 @@ class Stopwatch(BaseCallback):
         return self.speed is None
 
 
-def make_env(environment, copies, seed):
+def make_env(environment, copies, seed, subprocesses):
     if "id" in environment:
-        return make_vec_env(environment["id"], copies, seed)
+        return make_vec_env(environment["id"], copies, seed, vec_env_cls=SubprocVecEnv if subprocesses else None)
     if "game" not in environment:
         return make_vec_env(
             {"cartpole": "CartPole-v1", "half_cheetah": "HalfCheetah-v5"}[environment["name"]], copies, seed
@@ -80,15 +80,15 @@ def keywords(name, settings, library):
     return shared
 
 
-def main(library, config, seeds, cores, window):
-    torch.set_num_threads(cores if config["hardware"]["device"] == "cpu" else 1)
+def main(library, config, seeds, cores, window, subprocesses=False):
+    torch.set_num_threads(cores if config["hardware"]["device"] == "cpu" and not subprocesses else 1)
     settings, pixels = config["algorithm"], "game" in config["environment"]
     name = settings["_target_"].rpartition(".")[2]
     arguments = keywords(name, settings, library)
     policy = {} if pixels else {"net_arch": config["network"]["hidden"]}
     if settings["optimiser"] == "rmsprop_tf":
         policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
-    env = make_env(config["environment"], settings["num_envs"], seeds[0])
+    env = make_env(config["environment"], settings["num_envs"], seeds[0], subprocesses)
     kind = "CnnPolicy" if pixels else "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
     if config["network"]["kind"] == "lstm":
         library, name, kind = "sb3_contrib", "RecurrentPPO", "MlpLstmPolicy"

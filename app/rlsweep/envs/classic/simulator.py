@@ -14,13 +14,12 @@ from typing import Literal
 import gymnasium
 import numpy as np
 
-from rlsweep.envs.episodes import EpisodeTally
 from rlsweep.envs.gymnasium_adapter import Gymnasium
 from rlsweep.envs.interface import Step
+from rlsweep.envs.physics import PhysicsEnvs
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import kernel
-from rlsweep.state import State, combine
-from rlsweep.streams import Streams, next_uniform
+from rlsweep.streams import next_uniform
 
 
 def _task(name: str) -> ModuleType:
@@ -74,38 +73,23 @@ class ClassicControl:
         return ClassicEnvs(self, runs, copies)
 
 
-class ClassicEnvs:
-    resumable = True
-
+class ClassicEnvs(PhysicsEnvs):
     def __init__(self, environment: ClassicControl, runs: int, copies: int) -> None:
-        task = _task(environment.name)
+        super().__init__(runs, copies, len(_task(environment.name).START_LOW))
         self._step, self._restart = _compile(environment.name)
-        self.physics = np.zeros((runs, copies, len(task.START_LOW)))
         self.observation = np.zeros((runs, copies, *environment.spaces().observation_shape), np.float32)
-        self.episodes = EpisodeTally(runs, copies)
-        self.faults: dict[int, BaseException] = {}
 
-    @property
-    def state(self) -> State:
-        own = {"physics": self.physics, "observation": self.observation, "chance": self._chance}
-        return {**own, **combine(episodes=self.episodes)}
-
-    def reset(self, streams: Streams) -> None:
-        self._chance = streams.split(self.physics.shape[1])
-        self.episodes.restart()
-        self._start_new_episodes(self.observation)
-
-    def _start_new_episodes(self, observation: np.ndarray) -> None:
-        self.observation = observation.copy()
+    def _start_new_episodes(self) -> None:
+        self.observation = self.observation.copy()
         self._restart(self.physics, self.episodes.length, self._chance, self.observation)
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
         shape = self.episodes.length.shape
         reward, terminated, truncated = np.empty(shape), np.empty(shape, bool), np.empty(shape, bool)
-        final = np.empty_like(self.observation)
+        self.observation = final = np.empty_like(self.observation)
         self._step(self.physics, action, self.episodes.length, reward, terminated, truncated, final)
         self.episodes.add(reward, terminated, truncated)
-        self._start_new_episodes(final)
+        self._start_new_episodes()
         return Step(reward.astype(np.float32), terminated, truncated, final)
 
     def close(self) -> None:

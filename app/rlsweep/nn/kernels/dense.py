@@ -40,6 +40,11 @@ def _is_paired(bf16: bool, batch: int, inputs: int, outputs: int) -> bool:
     return bf16 and batch >= 16 and min(inputs, outputs) >= BF16_WIDTH and (batch | inputs | outputs) % 2 == 0
 
 
+@helper
+def _run_and_member(part: int, first_run: int, teams: int) -> tuple[int, int]:
+    return first_run + int64(part) % teams, int64(part) // teams
+
+
 @kernel
 def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarray, part: int, parts: int) -> None:
     (weights, sizes, activations, bf16), batch = stack, len(x)
@@ -77,7 +82,7 @@ def forward(
     teams = math.gcd(len(x), parts)
     for first in range(0, len(x), teams):
         for part in prange(parts):
-            run, member = first + int64(part) % teams, int64(part) // teams
+            run, member = _run_and_member(part, first, teams)
             stack = weights[run], sizes, activations, bf16
             _forward_rows(x[run], stack, hidden[run % len(hidden)], out[run], member, parts // teams)
 
@@ -150,12 +155,12 @@ def backward(
     by_hidden, members = scratch(teams, hidden.shape[1]), parts // teams
     for first in range(len(x) - teams, -1, -teams):  # the last runs' activations are the likeliest to be in the cache
         for part in prange(parts):
-            run, member = first + int64(part) % teams, int64(part) // teams
+            run, member = _run_and_member(part, first, teams)
             stack = weights[run], sizes, activations, bf16
             _backpropagate_rows(stack, hidden[run], by_out[run], by_hidden[run - first], by_x[run], member, members)
         if by_weights.size:
             for part in prange(parts):
-                run, member = first + int64(part) % teams, int64(part) // teams
+                run, member = _run_and_member(part, first, teams)
                 stack = weights[run], sizes, activations, bf16
                 _weight_gradient_columns(
                     x[run], stack, hidden[run], by_out[run], by_hidden[run - first], by_weights[run], member, members

@@ -1,0 +1,33 @@
+"""What the simulators share whose whole state is a vector of numbers for each copy."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.state import State, combine
+from rlsweep.streams import Streams
+
+
+class PhysicsEnvs(ABC):
+    resumable = True
+    observation: np.ndarray
+
+    def __init__(self, runs: int, copies: int, size: int) -> None:
+        self.physics = np.zeros((runs, copies, size))
+        self.episodes = EpisodeTally(runs, copies)
+        self.faults: dict[int, BaseException] = {}
+
+    @property
+    def state(self) -> State:
+        own = {"physics": self.physics, "observation": self.observation, "chance": self._chance}
+        return {**own, **combine(episodes=self.episodes)}
+
+    def reset(self, streams: Streams) -> None:
+        self._chance = streams.split(self.physics.shape[1])
+        self.episodes.restart()
+        self._start_new_episodes()
+
+    @abstractmethod
+    def _start_new_episodes(self) -> None:
+        """Draw a start for each copy whose episode has no length yet, and replace `observation`."""
