@@ -39,22 +39,26 @@ class OverlappingBuffer:
             "ended": np.zeros(shape, bool),
         }
         self._is_full = np.zeros(runs, bool)
-        self._boldness = self._draw_boldness()
+        self._boldness = np.empty((runs, rows))
+        self._draw_boldness(np.ones((runs, rows), bool))
+        self._estimate = backend.accelerate(self._q_and_average)
 
     @property
     def state(self) -> State:
         held = {**self._columns, "is_full": self._is_full} if self.envs.resumable else {}
         return {**held, "boldness": self._boldness, **combine(envs=self.envs, streams=self._streams)}
 
-    def _draw_boldness(self) -> np.ndarray:
-        return betaincinv(*_BOLDNESS, self._streams.uniform(self.envs.observation.shape[1]))
+    def _draw_boldness(self, where: np.ndarray) -> None:
+        self._boldness[where] = betaincinv(*_BOLDNESS, self._streams.uniform(where.shape[1])[where])
+
+    def _q_and_average(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        q = self._policy.values(inputs)
+        return q, self._policy.average(q)
 
     def _values(self, observation: np.ndarray, epsilon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best action, and the expected Q under the epsilon-greedy policy."""
-        inputs = self._policy.prepare(observation)
-        q = self._policy.values(inputs)
-        average, best = self._backend.array(self._policy.average(q)), self._backend.array(q)
-        return best.argmax(2), (1 - epsilon) * best.max(2) + epsilon * average
+        q, average = map(self._backend.array, self._estimate(self._policy.prepare(observation)))
+        return q.argmax(2), (1 - epsilon) * q.max(2) + epsilon * average
 
     def refill(self, exploration: float) -> tuple[Window, np.ndarray]:
         """Keep the newest steps, and play until it is full. An episode's epsilon is its share of `exploration`."""
@@ -75,7 +79,7 @@ class OverlappingBuffer:
             action[:, index], reward[:, index], ended[:, index] = chosen, step.reward, step.terminated | step.truncated
             next_value[:, index] = np.where(step.terminated, 0, value)
             if ended[:, index].any():
-                self._boldness[:] = np.where(ended[:, index], self._draw_boldness(), self._boldness)
+                self._draw_boldness(ended[:, index])
                 best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
 
         samples = observation.reshape(len(observation), most * rows, *observation.shape[3:])
