@@ -167,7 +167,9 @@ def value_of_the_constant_state(trainer):
     if isinstance(policy, SoftActor):
         return trainer._critics.lower_value(state, 0 * state).item()
     with torch.no_grad():
-        return (policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state, None)).item()
+        return (
+            policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state.numpy(), None)[0]
+        ).item()
 
 
 @pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))

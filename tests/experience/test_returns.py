@@ -25,7 +25,7 @@ def test_a_rollout_is_cut_at_each_ending_and_bootstraps_from_the_true_last_obser
     trainer = trainer_for(job("algorithm=a2c", *toy_envs.overrides("Counter", truncates=truncates), *settings))
     rollout, episodes = trainer._learner.collector.collect()
     with torch.no_grad():
-        after_three, after_two = trainer.policy.value(torch.tensor([[[3.0], [2.0]]]), None)[0].tolist()
+        after_three, after_two = trainer.policy.value(np.float32([[[3], [2]]]), None)[0][0].tolist()
     assert rollout.decisions.inputs.flatten().tolist() == [0, 1, 2, 0, 1]
     assert rollout.continues.flatten().tolist() == [1, 1, 0, 1, 0]
     assert rollout.bootstrap.flatten().tolist() == [0, 0, after_three if truncates else 0, 0, after_two]

@@ -5,7 +5,7 @@ from gymnasium import spaces
 from rlsweep.envs import Spaces
 from rlsweep.nn import Backend
 from rlsweep.nn.distributions import distribution_for
-from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.networks import normaliser_for
 from rlsweep.streams import Streams
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlsweep.nn import Backend, tape
+from rlsweep.nn import Backend, OnArrays, tape
 from rlsweep.nn.tape import taped
 
 
@@ -55,6 +55,14 @@ def test_one_accelerated_function_may_call_another(mode):
         with mode():
             assert outer(torch.full((4,), value)).tolist() == [4 * value] * 2
         assert inner(torch.full((4,), -value)).tolist() == [-2 * value] * 2
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_acting_on_arrays_gives_fresh_results_for_each_set_of_arguments(tuned):
+    weight = torch.ones(1, requires_grad=True)
+    act = OnArrays(lambda x, noise: (x * weight if noise is None else x + noise, None), Backend(tuned=tuned))
+    cases = [(np.float32([x] * size), noise) for x in (1, 2, 3) for size in (1, 2) for noise in (None, np.float32([x]))]
+    np.testing.assert_equal([act(*case) for case in cases], [[x if n is None else 2 * x, None] for x, n in cases])
 
 
 def test_work_too_large_to_keep_is_done_afresh(monkeypatch):

@@ -181,11 +181,8 @@ class LocomotionEnvs(PhysicsEnvs):
             np.zeros(length.shape, bool),
         )
         _arrive(paths, self._controls, wanted, length, self._rules, self.physics, reward, terminated, truncated)
-        self.episodes.add(reward, terminated, truncated)
-        self.observation = final = self._observe()
-        if np.count_nonzero(length) < length.size:
-            self._start_new_episodes()
-        return Step(reward.astype(np.float32), terminated, truncated, final)
+        self.observation = self._observe()
+        return self._conclude(reward, terminated, truncated)
 
     def close(self) -> None:
         self._rollout.close()

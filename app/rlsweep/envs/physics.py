@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.interface import Step
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
@@ -27,6 +28,14 @@ class PhysicsEnvs(ABC):
         self._chance = streams.split(self.physics.shape[1])
         self.episodes.restart()
         self._start_new_episodes()
+
+    def _conclude(self, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> Step:
+        """End a step that has replaced `observation`. The reward is float64."""
+        step = Step(reward.astype(np.float32), terminated, truncated, self.observation)
+        self.episodes.add(reward, terminated, truncated)
+        if np.count_nonzero(self.episodes.length) < reward.size:
+            self._start_new_episodes()
+        return step
 
     @abstractmethod
     def _start_new_episodes(self) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from rlsweep.envs import EPISODE, Environment, Envs, Spaces, whole_episodes
 from rlsweep.nn import Backend, Network, Population
-from rlsweep.nn.normaliser import Normaliser, normaliser_for
+from rlsweep.nn.networks import normaliser_for
+from rlsweep.nn.normaliser import Normaliser
 from rlsweep.nn.population import founders, mutated
 from rlsweep.streams import Streams
 

@@ -7,7 +7,7 @@ from scipy.special import betaincinv
 from torch import Tensor
 
 from rlsweep.envs import Envs
-from rlsweep.nn import Backend, QNetwork
+from rlsweep.nn import Backend, OnArrays, QNetwork
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
@@ -41,7 +41,7 @@ class OverlappingBuffer:
         self._is_full = np.zeros(runs, bool)
         self._boldness = np.empty((runs, rows))
         self._draw_boldness(np.ones((runs, rows), bool))
-        self._estimate = backend.accelerate(self._q_and_average)
+        self._estimate = OnArrays(self._q_and_average, backend)
 
     @property
     def state(self) -> State:
@@ -57,7 +57,7 @@ class OverlappingBuffer:
 
     def _values(self, observation: np.ndarray, epsilon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best action, and the expected Q under the epsilon-greedy policy."""
-        q, average = map(self._backend.array, self._estimate(self._policy.prepare(observation)))
+        q, average = self._estimate(self._policy.prepare.on_host(observation))
         return q.argmax(2), (1 - epsilon) * q.max(2) + epsilon * average
 
     def refill(self, exploration: float) -> tuple[Window, np.ndarray]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import torch
 
 from rlsweep.envs import Envs
 from rlsweep.nn import ActorCritic, Backend
@@ -46,8 +45,9 @@ class Players(Protocol):
 
 class Player:
     def __init__(self, envs: Envs, policy: ActorCritic, backend: Backend) -> None:
-        self._envs, self._policy, self._backend = envs, policy, backend
-        self._memory = policy.blank_memory(envs.observation.shape[1])
+        self._envs, self._policy = envs, policy
+        memory = policy.blank_memory(envs.observation.shape[1])
+        self._memory = None if memory is None else backend.array(memory)
         self.faults = envs.faults
 
     @property
@@ -59,27 +59,26 @@ class Player:
         memory = {"memory": self._memory} if self._memory is not None and self._envs.resumable else {}
         return {**combine(envs=self._envs), **memory}
 
-    @torch.no_grad()
     def play(self, noise: np.ndarray) -> Trace:
-        envs, policy, backend, memory = self._envs, self._policy, self._backend, self._memory
+        envs, policy, prepare, memory = self._envs, self._policy, self._policy.prepare.on_host, self._memory
         length, runs, rows = noise.shape[:3]
         shape = runs, length, rows
         observation = np.empty(shape + envs.observation.shape[2:], envs.observation.dtype)
         reward, final_value = np.empty(shape, np.float32), np.zeros(shape, np.float32)
         terminated, truncated = np.empty(shape, bool), np.empty(shape, bool)
-        first_memory = np.empty((runs, rows, 0), np.float32) if memory is None else backend.array(memory)
+        first_memory = np.empty((runs, rows, 0), np.float32) if memory is None else memory
         actions = []
 
-        for index, own_noise in enumerate(backend.tensor(noise).unbind()):
+        for index, own_noise in enumerate(noise):
             observation[:, index] = envs.observation
-            action, memory = policy.choose(policy.prepare(envs.observation), memory, own_noise)
-            actions.append(backend.array(action))
-            step = envs.step(policy.spaces.from_unit(actions[-1]))
+            action, memory = policy.choose(prepare(envs.observation), memory, own_noise)
+            actions.append(action)
+            step = envs.step(policy.spaces.from_unit(action))
             reward[:, index], terminated[:, index], truncated[:, index] = step.reward, step.terminated, step.truncated
             if index == length - 1 or np.count_nonzero(step.truncated):
-                final_value[:, index] = backend.array(policy.value(policy.prepare(step.final_observation), memory))
+                (final_value[:, index],) = policy.value(prepare(step.final_observation), memory)
             if memory is not None:
-                memory = memory.masked_fill(backend.tensor(step.terminated | step.truncated).unsqueeze(2), 0)
+                memory[step.terminated | step.truncated] = 0
 
         self._memory = memory
         taken = np.concatenate(actions, 1).reshape(*shape, -1)

@@ -1,8 +1,9 @@
+from .acting import OnArrays as OnArrays
 from .actor_critic import ActorCritic as ActorCritic
 from .actor_critic import Decisions as Decisions
 from .backend import Backend as Backend
 from .masks import FORBIDDEN as FORBIDDEN
-from .normaliser import normaliser_for as normaliser_for
+from .networks import normaliser_for as normaliser_for
 from .optimiser import Optimiser as Optimiser
 from .policy import Policy as Policy
 from .population import Population as Population

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.acting import OnArrays
 from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.distributions import distribution_for
 from rlsweep.nn.masks import forbid
-from rlsweep.nn.networks import Head, Tower
-from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.networks import Head, Tower, normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -53,7 +53,7 @@ class ActorCritic(torch.nn.Module):
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
-        self.choose, self.value = backend.accelerate(self._choose), backend.accelerate(self._value)
+        self.choose, self.value = OnArrays(self._choose, backend), OnArrays(self._value, backend)
 
     @property
     def state(self) -> State:
@@ -91,11 +91,10 @@ class ActorCritic(torch.nn.Module):
         action, memory = self._choose(inputs, memory, noise)
         return self._range.from_unit(action), memory
 
-    @torch.no_grad()
-    def _value(self, inputs: Tensor, memory: Tensor | None) -> Tensor:
+    def _value(self, inputs: Tensor, memory: Tensor | None) -> tuple[Tensor]:
         if memory is None and self.critic is not None:
-            return self.critic.forward(inputs, None, None)[0].squeeze(2)
-        return self._outputs(inputs, memory)[1]
+            return (self.critic.forward(inputs, None, None)[0].squeeze(2),)
+        return (self._outputs(inputs, memory)[1],)
 
     def score(self, decisions: Decisions) -> Scores:
         parameters, value, _ = self._outputs(decisions.inputs, decisions.memory, decisions.restart)
@@ -105,10 +104,10 @@ class ActorCritic(torch.nn.Module):
     def score_without_gradient(self, decisions: Decisions) -> Scores:
         return self.score(decisions)
 
-    @torch.no_grad()
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, Tensor | None]:
-        noise = self._backend.tensor(self.distribution.noise(streams, observation.shape[1])) if streams else None
-        action, memory = self.choose(self.prepare(observation), memory, noise)
-        return self.spaces.from_unit(self._backend.array(action)), memory
+        noise = self.distribution.noise(streams, observation.shape[1]) if streams else None
+        before = None if memory is None else self._backend.array(memory)
+        action, after = self.choose(self.prepare.on_host(observation), before, noise)
+        return self.spaces.from_unit(action), None if after is None else self._backend.tensor(after)

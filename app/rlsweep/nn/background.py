@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlsweep.jit import kernel
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.normaliser import Normaliser
 from rlsweep.state import State
 
 _PICTURES = 10_000  # after this many the background is fixed, so that what the network has learned stays valid
@@ -25,7 +26,7 @@ def _subtract(pictures: np.ndarray, background: np.ndarray, out: np.ndarray) -> 
             out[run, row, pixel] = (np.int16(pictures[run, row, pixel]) - np.int16(background[run, pixel])) >> 1
 
 
-class Background:
+class Background(Normaliser):
     """Turns pictures into half their difference from the mean picture, as signed bytes.
 
     A ball of four pixels is then most of the signal, where before it was a ripple on the scenery.
@@ -33,7 +34,8 @@ class Background:
 
     def __init__(self, runs: int, pixels: int, learned: int, backend: Backend) -> None:
         """Pixels after the first `learned` have no background."""
-        self._backend, self._learned = backend, learned
+        super().__init__(backend)
+        self._learned = learned
         self._count, self._sum = np.zeros((runs, 1), np.int64), np.zeros((runs, pixels), np.int32)
         self._mean = np.zeros((runs, pixels), np.uint8)
 
@@ -47,11 +49,11 @@ class Background:
             self._sum += observation.sum(1, np.int32).reshape(self._sum.shape)
             self._mean[:, : self._learned] = np.rint(self._sum[:, : self._learned] / self._count)
 
-    def __call__(self, observation: np.ndarray) -> Tensor:
+    def on_host(self, observation: np.ndarray) -> np.ndarray:
         flat = np.ascontiguousarray(observation).reshape(*observation.shape[:2], -1)
         out = np.empty(flat.shape, np.int8)
         _subtract(flat, self._mean, out)
-        return self._backend.tensor(out.reshape(observation.shape))
+        return out.reshape(observation.shape)
 
     def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
         mean = torch.tensor(self._mean[:, None], dtype=torch.int16)

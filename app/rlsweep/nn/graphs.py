@@ -9,7 +9,9 @@ from torch import Tensor
 
 from rlsweep.nn.tape import Tape, is_recording
 
-Shapes = tuple[torch.Size | None, ...]
+Shapes = tuple[tuple[int, ...] | None, ...]
+Recording = tuple[list[Any], Callable[[], None], Any]
+"""Where the arguments go, what replays the work, and where the results are then."""
 
 _GPU_WARM_UP_CALLS = 3  # cuDNN and cuBLAS choose algorithms and allocate on first use, which a capture forbids
 
@@ -20,7 +22,7 @@ class Graphed:
     def __init__(self, function: Callable[..., Any], on_cpu: bool) -> None:
         self._function, self._on_cpu = function, on_cpu
         self._calls: Counter[Shapes] = Counter()
-        self._recordings: dict[Shapes, tuple[list[Any], Callable[[], None], Any]] = {}
+        self.recordings: dict[Shapes, Recording] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         nested = is_recording() if self._on_cpu else torch.cuda.is_current_stream_capturing()
@@ -28,7 +30,7 @@ class Graphed:
             return self._function(*arguments)
         given = _leaves(arguments)
         shapes = tuple([None if leaf is None else leaf.shape for leaf in given])
-        if recording := self._recordings.get(shapes):
+        if recording := self.recordings.get(shapes):
             inputs, replay, outputs = recording
             for held, tensor in zip(inputs, given, strict=True):
                 if held is not None:
@@ -42,7 +44,7 @@ class Graphed:
         recorded, outputs = self._record(arguments)
         outputs = _map(Tensor.detach, outputs)
         if recorded:
-            self._recordings[shapes] = _leaves(arguments), recorded, outputs
+            self.recordings[shapes] = _leaves(arguments), recorded, outputs
         return _map(Tensor.clone, outputs)
 
     def _record(self, arguments: tuple[Any, ...]) -> tuple[Callable[[], None] | None, Any]:

@@ -1,4 +1,4 @@
-"""From a `Network` setting to a module."""
+"""From a `Network` setting to a module, and the normaliser in front of it."""
 
 import itertools
 import math
@@ -10,14 +10,22 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.background import pixel_unit
+from rlsweep.nn.background import Background, pixel_unit
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.initial_weights import initial_layer
 from rlsweep.nn.lstm import Lstm
+from rlsweep.nn.normaliser import Normaliser, Standardiser
 from rlsweep.nn.own_module import own_module_for
 from rlsweep.nn.settings import Network
 from rlsweep.streams import Streams
+
+
+def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
+    if not enabled:
+        return Normaliser(backend)
+    size, kind = math.prod(spaces.observation_shape), Background if spaces.pixels else Standardiser
+    return kind(runs, size, spaces.mask.start if spaces.mask else size, backend)
 
 
 class Head(NamedTuple):

@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlsweep.envs import Spaces
 from rlsweep.jit import helper, kernel
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.background import Background
 from rlsweep.state import State
 
 LIMIT = 10.0
@@ -52,27 +49,37 @@ def _standardise(x: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
                 )
 
 
-class Normaliser(Protocol):
-    """Turns observations [runs, batch, ...] into a network's inputs, on its device."""
+class Normaliser:
+    """Turns observations [runs, batch, ...] into a network's inputs. This one leaves them as they are."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
 
     @property
-    def state(self) -> State: ...
+    def state(self) -> State:
+        return {}
 
     def learn(self, observation: np.ndarray) -> None:
         """Let these observations join the statistics."""
 
-    def __call__(self, observation: np.ndarray) -> Tensor: ...
+    def on_host(self, observation: np.ndarray) -> np.ndarray:
+        return observation
+
+    def __call__(self, observation: np.ndarray) -> Tensor:
+        return self._backend.tensor(self.on_host(observation))
 
     def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
         """The same in plain torch, with the statistics as they stand."""
+        return lambda x: x
 
 
-class Standardiser:
+class Standardiser(Normaliser):
     """Standardises each feature by all that the run has seen."""
 
     def __init__(self, runs: int, features: int, learned: int, backend: Backend) -> None:
         """Features after the first `learned` are left as they are."""
-        self._moments, self._learned, self._backend = np.zeros((runs, features, 3)), learned, backend
+        super().__init__(backend)
+        self._moments, self._learned = np.zeros((runs, features, 3)), learned
 
     @property
     def state(self) -> State:
@@ -81,36 +88,12 @@ class Standardiser:
     def learn(self, observation: np.ndarray) -> None:
         _add_batch(observation, self._moments, self._learned)
 
-    def __call__(self, observation: np.ndarray) -> Tensor:
+    def on_host(self, observation: np.ndarray) -> np.ndarray:
         out = np.empty_like(observation)
         _standardise(observation, self._moments, out)
-        return self._backend.tensor(out)
+        return out
 
     def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
         mean = torch.tensor(self._moments[:, None, :, 1])
         scale = torch.tensor(1 / np.apply_along_axis(spread, 2, self._moments)[:, None])
         return lambda x: ((x - mean) * scale).clamp(-LIMIT, LIMIT).float()
-
-
-class Unchanged:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self.state: State = {}
-
-    def learn(self, observation: np.ndarray) -> None:
-        pass
-
-    def __call__(self, observation: np.ndarray) -> Tensor:
-        return self._backend.tensor(observation)
-
-    def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
-        return lambda x: x
-
-
-def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
-    if not enabled:
-        return Unchanged(backend)
-    size = math.prod(spaces.observation_shape)
-    return (Background if spaces.pixels else Standardiser)(
-        runs, size, spaces.mask.start if spaces.mask else size, backend
-    )

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.acting import OnArrays
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.masks import FORBIDDEN, forbid
-from rlsweep.nn.networks import Head, Tower
-from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.networks import Head, Tower, normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -30,12 +30,12 @@ class QNetwork(torch.nn.Module):
     ) -> None:
         """`sampling_epsilon` is the chance of a random action when `act` is asked to sample."""
         super().__init__()
-        self.actions, self._dueling, self._backend = spaces.choices[0], dueling, backend
+        self.actions, self._dueling = spaces.choices[0], dueling
         self.spaces, self._sampling_epsilon, self._offset = spaces, sampling_epsilon, initial_value
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
         self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
-        self._best_action = backend.accelerate(lambda inputs: self(inputs).argmax(2, keepdim=True))
+        self._best_action = OnArrays(lambda inputs: self.decide(inputs, None, sample=False), backend)
 
     @property
     def state(self) -> State:
@@ -68,7 +68,6 @@ class QNetwork(torch.nn.Module):
         for own, others in zip(self.state_dict().values(), other.state_dict().values(), strict=True):
             own.copy_(others)
 
-    @torch.no_grad()
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """The best action, or with chance epsilon [runs, 1, 1] a random one."""
         draws = streams.uniform(observation.shape[1], 2)
@@ -76,7 +75,7 @@ class QNetwork(torch.nn.Module):
         return action if at_random.all() else np.where(at_random, action, self._greedy(observation))
 
     def _greedy(self, observation: np.ndarray) -> np.ndarray:
-        return self._backend.array(self._best_action(self.prepare(observation)))
+        return self._best_action(self.prepare.on_host(observation))[0]
 
     def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
         q = self(inputs)
@@ -88,7 +87,6 @@ class QNetwork(torch.nn.Module):
     def blank_memory(self, copies: int) -> None:
         return None
 
-    @torch.no_grad()
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, None]:

@@ -8,11 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlsweep.envs import Spaces
+from rlsweep.nn.acting import OnArrays
 from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.initial_weights import initial_stack
-from rlsweep.nn.normaliser import normaliser_for
+from rlsweep.nn.networks import normaliser_for
 from rlsweep.nn.own_module import own_module_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
@@ -28,14 +29,14 @@ class SoftActor(torch.nn.Module):
         self, network: Network, spaces: Spaces, normalise: bool, temperature: Tensor, streams: Streams, backend: Backend
     ) -> None:
         super().__init__()
-        self._spaces, self._backend = spaces, backend
+        self._spaces = spaces
         self.own, features = own_module_for(network, spaces, streams, backend)
         sizes = [features, *network.hidden, 2 * spaces.action_size]
         self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
         self.log_temperature = torch.nn.Parameter(temperature.log())
         self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
         self.range = ActionRange(spaces, backend)
-        self._choose = backend.accelerate(self._action)
+        self._choose = OnArrays(self._action, backend)
 
     @property
     def state(self) -> State:
@@ -46,13 +47,14 @@ class SoftActor(torch.nn.Module):
         log_std = log_std.clamp(*_LOG_STD_RANGE)
         return mean if noise is None else mean.addcmul(log_std.exp(), noise), log_std
 
-    def _action(self, inputs: Tensor, noise: Tensor | None) -> Tensor:
-        return self.range.from_unit(self._draw(inputs, noise)[0].tanh())
+    def _action(self, inputs: Tensor, noise: Tensor | None) -> tuple[Tensor, None]:
+        return self.range.from_unit(self._draw(inputs, noise)[0].tanh()), None
 
     def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """An action in [-1, 1] and its log-density (Haarnoja et al. 2018, eq. 21), differentiable for a fixed noise."""
         drawn, log_std = self._draw(inputs, noise)
-        log_slope = 2 * (math.log(2) - drawn - functional.softplus(-2 * drawn))  # of tanh, without its underflow
+        # Of tanh, without its underflow. softplus would round differently in groups of different sizes.
+        log_slope = 2 * (math.log(2) - drawn + functional.logsigmoid(2 * drawn))
         return drawn.tanh(), (-0.5 * noise * noise - 0.5 * math.log(2 * math.pi) - log_std - log_slope).sum(2)
 
     @torch.no_grad()
@@ -69,19 +71,16 @@ class SoftActor(torch.nn.Module):
 
     def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
         noise = torch.randn(*inputs.shape[:2], self._spaces.action_size) if sample else None
-        return self._action(inputs, noise), None
+        return self._action(inputs, noise)
 
     def blank_memory(self, copies: int) -> None:
         return None
 
-    @torch.no_grad()
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None
     ) -> tuple[np.ndarray, None]:
-        noise = (
-            self._backend.tensor(streams.normal(observation.shape[1], self._spaces.action_size)) if streams else None
-        )
-        return self._spaces.within_bounds(self._backend.array(self._choose(self.prepare(observation), noise))), None
+        noise = streams.normal(observation.shape[1], self._spaces.action_size) if streams else None
+        return self._spaces.within_bounds(self._choose(self.prepare.on_host(observation), noise)[0]), None
 
 
 def _side_by_side(first: Tensor, second: Tensor) -> Tensor:

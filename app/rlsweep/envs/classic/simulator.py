@@ -86,11 +86,9 @@ class ClassicEnvs(PhysicsEnvs):
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
         shape = self.episodes.length.shape
         reward, terminated, truncated = np.empty(shape), np.empty(shape, bool), np.empty(shape, bool)
-        self.observation = final = np.empty_like(self.observation)
-        self._step(self.physics, action, self.episodes.length, reward, terminated, truncated, final)
-        self.episodes.add(reward, terminated, truncated)
-        self._start_new_episodes()
-        return Step(reward.astype(np.float32), terminated, truncated, final)
+        self.observation = np.empty_like(self.observation)
+        self._step(self.physics, action, self.episodes.length, reward, terminated, truncated, self.observation)
+        return self._conclude(reward, terminated, truncated)
 
     def close(self) -> None:
         pass
