@@ -1,7 +1,6 @@
 """Between saved agents and MLflow, after training."""
 
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,8 +52,7 @@ def log_model(address: Address, run_id: str, program: Path) -> str:
     with _store(address, "log the model") as client, tempfile.TemporaryDirectory() as scratch:
         loader, folder = Path(__file__).with_name("exported_model.py"), f"{scratch}/model"
         artifacts, needs = {"program": str(program)}, ["numpy", "torch"]
-        with warnings.catch_warnings(action="ignore"):  # it asks for type hints, which it would then enforce
-            mlflow.pyfunc.save_model(folder, python_model=str(loader), artifacts=artifacts, pip_requirements=needs)
+        mlflow.pyfunc.save_model(folder, python_model=str(loader), artifacts=artifacts, pip_requirements=needs)
         model = client.create_logged_model(client.get_run(run_id).info.experiment_id, "agent", run_id)
         client.log_model_artifacts(model.model_id, folder)
         client.finalize_logged_model(model.model_id, "READY")

@@ -10,10 +10,12 @@ from torch.utils._pytree import tree_map
 
 
 class ExportedAgent(PythonModel):
+    _skip_type_hint_validation = True  # or MLflow asks for hints, which it would then enforce
+
     def load_context(self, context: Any) -> None:
         self._program = torch.export.load(context.artifacts["program"]).module()
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow enforces hints
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """A batch of observations, or a dict of the program's arguments in their order, `observation` first."""
         named = isinstance(model_input, dict) and next(iter(model_input)) == "observation"
         arguments = tuple(model_input.values()) if named else (model_input,)

@@ -108,7 +108,7 @@ def _backpropagate_rows(
 
 
 @kernel
-def _weight_gradient_columns(
+def _weight_gradients(
     x: np.ndarray,
     stack: Stack,
     hidden: np.ndarray,
@@ -125,10 +125,16 @@ def _weight_gradient_columns(
         gradient = by_out if last else _matrix(by_hidden, hidden_at, batch, outputs)
         out, paired = _matrix(by_weights, weights_at, inputs + 1, outputs), _is_paired(bf16, batch, inputs, outputs)
         (first, end), ends = share_of(outputs, part, parts), (x[:0], LINEAR, x[:0])
-        if first < end and _is_narrow(inputs, outputs):
-            flipped = scratch(outputs, inputs)
-            multiply(gradient, features, AT_B, paired, ends, 0, inputs, flipped)
-            transpose(flipped, int64(0), int64(0), out)
+        if _is_narrow(inputs, outputs):
+            if first < end:
+                flipped = scratch(outputs, inputs)
+                multiply(gradient, features, AT_B, paired, ends, 0, inputs, flipped)
+                transpose(flipped, int64(0), int64(0), out)
+        elif parts > 1 and not paired and inputs >= 64 * parts:  # by rows, or every part would transpose all features
+            top, bottom = share_of(inputs, part, parts)
+            flipped = scratch(min(bottom, inputs) - top, batch)
+            transpose(features, int64(0), top, flipped)
+            multiply(flipped, gradient, AB, False, ends, 0, outputs, out[top:bottom])
         elif first < end:
             multiply(features, gradient, AT_B, paired, ends, first, end, out)
         sum_rows(gradient, out, inputs, first, end)
@@ -162,6 +168,6 @@ def backward(
             for part in prange(parts):
                 run, member = _run_and_member(part, first, teams)
                 stack = weights[run], sizes, activations, bf16
-                _weight_gradient_columns(
+                _weight_gradients(
                     x[run], stack, hidden[run], by_out[run], by_hidden[run - first], by_weights[run], member, members
                 )
