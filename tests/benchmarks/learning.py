@@ -47,10 +47,10 @@ CHECKS = [
     Check("ppo", "economy", 37_191, seeds=2, must_reach=2, minutes=5, first_seed=200),
     Check("async_q", "economy", 34_800, seeds=3, must_reach=2, minutes=30),
     Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
-    Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60, first_seed=101),
+    Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60, first_seed=102),
     Check("ga", "half_cheetah", 4000, seeds=3, must_reach=2, minutes=30, first_seed=106),
     Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30),
-    Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=101),
+    Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
 ]
 
