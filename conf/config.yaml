@@ -31,12 +31,16 @@ network:  # presets may change these; a file of the network group beats both
   cnn_features: 512  # width of the dense layer after the convolutions
   memory: 64  # size of the LSTM
   orthogonal: true  # starting weights; false gives torch's defaults
+  variance_epsilon: 1.0e-24  # added to a running variance before dividing by its root; far below any unit
 
 evaluation:
   times: 5  # evenly spaced, the last at the end
   episodes: 20  # each time, on environments of their own
   sample_actions: false  # false plays the best action
-  max_episode_steps: 10_000  # an episode cut off here keeps its score so far, and is reported as capped
+  max_episode_steps: null  # an episode cut off here is reported as capped; null is the environment's limit, or else 10,000
+  kwargs: {}  # evaluate on another split or variant: +evaluation.kwargs.KEY=VALUE
+  objective: max:return  # picks the best checkpoint, ranks and tunes: min:info/cost, max:info/is_success, ...
+  baselines: []  # rules that play the same episodes: random, or my_module.function(observation) -> action
 
 episode_plot:  # a plot for each run, redrawn while it trains
   every: null  # steps between redraws; null draws none
@@ -64,7 +68,7 @@ hydra:
         rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
         rlsweep environment=gymnasium environment.id=my_module:Maze-v0
         rlsweep resume PATH [total_steps=N]
-        rlsweep evaluate RUN
+        rlsweep evaluate RUN_OR_SWEEP [+evaluation.kwargs.KEY=VALUE]
         rlsweep report SWEEP...
         rlsweep export RUN
         rlsweep ui

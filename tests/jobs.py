@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from contextlib import closing
 
 import hydra
 import torch
@@ -48,4 +49,5 @@ def evaluated(job, **settings):
 def greedy_score(trainer, job, episodes=20):
     """Each run's mean."""
     runs = len(next(iter(trainer.policy.state.values())))
-    return Evaluator(evaluated(job, episodes=episodes), range(runs)).score(trainer.policy, 0).score.mean(1)
+    with closing(Evaluator(evaluated(job, episodes=episodes), range(runs))) as evaluator:
+        return evaluator.score(trainer.policy, 0).score.mean(1)

@@ -1,5 +1,6 @@
 """Tiny Gymnasium environments whose values and best policies are known."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -82,6 +83,20 @@ class Counter(Toy):
         observation, reward, *_ = super().step(action)
         over = self.time == self.length
         return observation, reward, over and not self.truncates, over and self.truncates, {}
+
+
+@register()
+class Rota(Toy):
+    """Its episodes take their lengths from `lengths` in turn."""
+
+    def __init__(self, lengths):
+        self.lengths = itertools.cycle(lengths)
+
+    def begin(self):
+        self.length = next(self.lengths)
+
+    def play(self, action):
+        return 1.0, self.time == self.length
 
 
 @register()
@@ -192,7 +207,7 @@ class Whereabouts(Busy):
         return np.float32([os.getpid()])
 
     def play(self, action):
-        if self.home not in (None, os.getpid()):
+        if self.home not in (None, os.getpid()) and self.np_random_seed > 0:  # not in the check before launch
             if self.dies:
                 os.kill(os.getpid(), signal.SIGKILL)
             raise RuntimeError("far from home")

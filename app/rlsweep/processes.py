@@ -16,18 +16,21 @@ import signal
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import psutil
 
+from rlsweep import stalls
 from rlsweep.signals import repeat_when_lost, terminate_main_thread
 
 GRACE_SECONDS = 20
 """How long a worker that was asked to stop may take to save its work."""
 
-_ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2
+_ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2, stalls.HURRY
 _SERVER_ENVIRONMENT = {
     # A worker asks torch for more threads when it has the cores to itself.
     "OMP_NUM_THREADS": "1",
@@ -74,7 +77,7 @@ class Abandoned(BaseException):
 class Channel:
     """A worker's line to its parent."""
 
-    def __init__(self, connection: multiprocessing.connection.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.stopping = False
         """Set when the worker should save its work and return: on SIGTERM, or when the parent is gone."""
@@ -107,8 +110,21 @@ class Channel:
             return self._connection.recv()
 
 
-def _serve(target: str, connection: multiprocessing.connection.Connection, arguments: tuple[Any, ...]) -> None:
+_notices: list[Connection] = []
+"""In a worker, where it and its own workers write of stalls."""
+_unhurried: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+
+
+def _hurry_workers() -> None:
+    while _unhurried:
+        with suppress(KeyError, ProcessLookupError):
+            if (process := _unhurried.pop()._process).pid:
+                os.kill(process.pid, stalls.HURRY)
+
+
+def _serve(target: str, connection: Connection, notices: Connection, arguments: tuple[Any, ...]) -> None:
     channel = Channel(connection)
+    _notices.append(notices)
 
     def outlive_parent_briefly() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
@@ -119,25 +135,40 @@ def _serve(target: str, connection: multiprocessing.connection.Connection, argum
     for ending in _ENDINGS:
         signal.signal(ending, channel.stop if ending == signal.SIGTERM else signal.SIG_IGN)
     repeat_when_lost(Abandoned)
+    stalls.Watch(notices.fileno(), lambda: channel.stopping, _hurry_workers)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
-    with suppress(Abandoned):
+    with suppress(Abandoned, stalls.Stalled):
         try:
             pkgutil.resolve_name(target)(channel, *arguments)
         finally:
             channel.abandon_on_stop(False)
 
 
+def _print_notice(_: int | None, notice: str) -> None:
+    print(f"Waiting: {notice}", file=sys.stderr, flush=True)
+
+
+def _relayed(on_stall: stalls.Notify) -> Connection:
+    """The writing end of a pipe for notices."""
+    reading, writing = multiprocessing.Pipe(duplex=False)
+    threading.Thread(target=lambda: stalls.relay(reading.fileno(), on_stall), daemon=True).start()
+    return writing
+
+
 class Worker:
     """Runs `module:function`(channel, *arguments) in a new process."""
 
-    def __init__(self, target: str, *arguments: Any) -> None:
+    def __init__(self, target: str, *arguments: Any, on_stall: stalls.Notify = _print_notice) -> None:
+        """`on_stall` is called from a thread. A worker's own workers report to whoever it reports to."""
         start_server()
         context = multiprocessing.get_context("forkserver")
         self._connection, childs_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(target, childs_end, arguments))
-        self._process.start()
+        with nullcontext(_notices[0]) if _notices else _relayed(on_stall) as notices:
+            self._process = context.Process(target=_serve, args=(target, childs_end, notices, arguments))
+            self._process.start()
         childs_end.close()
+        _unhurried.add(self)
 
     @property
     def alive(self) -> bool:
@@ -208,11 +239,21 @@ def gather(workers: Sequence[Worker], first_number: int = 0) -> list[Any]:
     return [replies[worker] for worker in workers]
 
 
+def call(target: str, *arguments: Any, about: str) -> Any:
+    """The first message of a new worker, which has gone by then, or a `Failure`. `about` names it in notices."""
+    worker = Worker(target, *arguments, on_stall=lambda run, notice: _print_notice(run, f"{about}: {notice}"))
+    try:
+        return worker.receive() or Failure(worker.death or "its process exited early")
+    finally:
+        stop([worker], seconds=2)
+
+
 def stop(workers: Collection[Worker], seconds: float = GRACE_SECONDS) -> None:
     """Ask them to stop; kill those that overstay, or all at once on Ctrl-C."""
     deadline = time.monotonic() + seconds
     try:
         for worker in workers:
+            _unhurried.discard(worker)
             worker._process.terminate()
             worker._connection.close()
         for worker in workers:

@@ -3,6 +3,7 @@
 The generator is SplitMix64 (Steele et al. 2014). Its whole state is one integer, so one call serves all runs.
 """
 
+import copy
 import math
 import zlib
 from collections.abc import Sequence
@@ -74,12 +75,12 @@ class Streams:
 
     def uniform(self, *shape: int) -> np.ndarray:
         out = np.empty((self.runs, *shape))
-        _fill_uniform(self.positions, out.reshape(self.runs, -1))
+        _fill_uniform(self.positions, out.reshape(len(self.positions), -1))
         return out
 
     def normal(self, *shape: int) -> np.ndarray:
         out = np.empty((self.runs, *shape), np.float32)
-        _fill_normal(self.positions, out.reshape(self.runs, -1))
+        _fill_normal(self.positions, out.reshape(len(self.positions), -1))
         return out
 
     def integers(self, below: int, *shape: int) -> np.ndarray:
@@ -88,6 +89,12 @@ class Streams:
     def split(self, count: int) -> np.ndarray:
         """The positions of `count` more streams for each run, at one draw each."""
         return self.integers(2**63, count)
+
+    def for_copies(self, count: int) -> "Streams":
+        """With a stream for each of so many copies, which share the first axis of a draw's shape."""
+        streams = copy.copy(self)
+        streams.positions = self.split(count).ravel()
+        return streams
 
     def permutation(self, size: int) -> np.ndarray:
         out = np.empty((self.runs, size), np.int64)

@@ -3,10 +3,11 @@
 import argparse
 import gc
 import re
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rlsweep.errors import UsageError
 from rlsweep.processes import start_server
@@ -75,27 +76,41 @@ def _agent_parser(verb: str, description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _saved(options: argparse.Namespace) -> "Saved":
+def _saved(options: argparse.Namespace, where: str | Path) -> "Saved":
     import torch
 
     from rlsweep.agent.saved import Saved
 
-    gc.freeze()
-    gc.enable()
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     torch.set_num_threads(1)  # batches are small, and threads that wait for each other crawl on a busy machine
-    return Saved.find(options.run, options.checkpoint, options.runs_dir).evaluated(sample_actions=options.sample)
+    return Saved.find(where, options.checkpoint, options.runs_dir).evaluated(sample_actions=options.sample)
 
 
 def _evaluate(arguments: list[str]) -> None:
-    parser = _agent_parser("evaluate", "Score a saved agent on new episodes.")
+    parser = _agent_parser("evaluate", "Score a saved agent, or every run of a sweep, on new episodes.")
+    parser.add_argument(
+        "overrides", nargs="*", help="such as +evaluation.kwargs.split=test or evaluation.baselines=[random]"
+    )
     parser.add_argument("--episodes", type=_at_least(1), help="default: the run's evaluation.episodes")
     parser.add_argument("--seed", type=_at_least(0), default=0)
     parser.add_argument("--video", action=argparse.BooleanOptionalAction, help="film an episode, for MLflow too")
     options = _parse(parser, arguments)
 
     from rlsweep.agent.evaluate import evaluate
+    from rlsweep.agent.evaluate_sweep import evaluate_sweep
+    from rlsweep.store.sweep import SweepFolder
 
-    evaluate(_saved(options).evaluated(episodes=options.episodes), options.seed, options.video)
+    def load(where: str | Path) -> "Saved":
+        return _saved(options, where).evaluated(episodes=options.episodes).overridden(options.overrides)
+
+    sweep = SweepFolder(Path(options.run).resolve())
+    which: Any = options.checkpoint or "latest"
+    if not sweep.exists:
+        evaluate(load(options.run), options.seed, options.video, options.overrides)
+    elif not evaluate_sweep(sweep, which, lambda run: load(run.path), options.seed, options.overrides, options.video):
+        sys.exit(1)
 
 
 def _export(arguments: list[str]) -> None:
@@ -108,7 +123,7 @@ def _export(arguments: list[str]) -> None:
 
     from rlsweep.agent.export import export
 
-    export(_saved(options), options.out, options.mlflow)
+    export(_saved(options, options.run), options.out, options.mlflow)
 
 
 def _ui(arguments: list[str]) -> None:

@@ -12,5 +12,5 @@ max_gradient_norm: 0.5  # longer gradients are scaled down to this
 optimiser: rmsprop  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-5  # keeps the optimiser from dividing by 0
 normalise_advantages: false  # to mean 0 and deviation 1 over each rollout
-normalise_observations: false  # by running statistics, which are saved with the agent; images lose their background
-normalise_rewards: false  # by the running deviation of the return; logged returns stay raw
+normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
+normalise_rewards: true  # by the running deviation of the return; logged returns stay raw

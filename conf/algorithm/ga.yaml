@@ -3,8 +3,8 @@ population: 100  # genomes in a generation, the elite among them
 parents: 10  # the fittest, from which the next generation is bred
 mutation: 0.05  # standard deviation of the noise on every weight
 final_mutation: ${.mutation}  # what that has fallen to by total_steps
-fitness_steps: 10_000  # a genome's one episode is cut off here
+fitness_steps: null  # a genome's one episode is cut off here; null is the environment's own limit, or else 10,000
 elite_candidates: 3  # the old elite and the fittest others, which are tested again
 elite_episodes: 3  # fresh episodes for each of them
-elite_steps: 10_000  # those are cut off here
+elite_steps: null  # the same for those
 normalising_steps: 2000  # of random play, to fix the observation statistics; 0 leaves observations as they are

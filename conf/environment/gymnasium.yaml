@@ -3,3 +3,6 @@ name: ${.id}  # in plots, tables and MLflow
 id: ???  # a registered id, or module:id to import the module first
 kwargs: {}  # for gymnasium.make; add one with +environment.kwargs.KEY=VALUE
 wrappers: []  # innermost first: a class such as gymnasium.wrappers.TimeAwareObservation, or {_target_: CLASS, KEY: VALUE}
+metrics: {}  # a number in info is logged at an episode's last step, or as +environment.metrics.KEY=sum, mean, max or min
+masks: auto  # where action masks are: info, observation, method or none
+isolation: auto  # what a copy needs: none, a process of its own, or to be exclusive, the only one that exists

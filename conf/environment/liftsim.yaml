@@ -17,3 +17,4 @@ evaluation:
   episodes: 10  # days
   sample_actions: true
   max_episode_steps: 172_800
+  baselines: [rule_dispatcher]

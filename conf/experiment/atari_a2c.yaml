@@ -17,5 +17,7 @@ algorithm:
   max_gradient_norm: 0.5  # 40 / 80
   optimiser: adam
   optimiser_epsilon: 1.25e-10  # 1e-8 / 80
+  normalise_observations: false
+  normalise_rewards: false
 evaluation:
   times: 40

@@ -31,6 +31,7 @@ algorithm:
   optimiser: rmsprop_deepmind
   optimiser_epsilon: 9.765625e-6  # 0.01 / 32^2, as the source sums its loss over the batch and ours is a mean
   held_out_states: 32_768
+  normalise_rewards: false
 network:
   orthogonal: false
 evaluation:

@@ -29,6 +29,7 @@ algorithm:
   learning_rate_decay: constant
   max_gradient_norm: 10.0
   normalise_observations: false
+  normalise_rewards: false
 network:
   hidden: [41, 41, 41]
   activation: selu

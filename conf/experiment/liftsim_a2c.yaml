@@ -23,6 +23,8 @@ algorithm:
   max_gradient_norm: 0.08  # 40 / 500
   optimiser: adam
   optimiser_epsilon: 2.0e-11  # 1e-8 / 500
+  normalise_observations: false
+  normalise_rewards: false
 network:
   hidden: [512, 256, 128]
   activation: relu

@@ -9,6 +9,7 @@ algorithm:
   learning_rate_decay: linear
   optimiser: adam
   normalise_observations: true
+  normalise_rewards: false
 network:
   filters: [16, 32, 32]
   cnn_features: 256

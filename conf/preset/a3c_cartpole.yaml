@@ -2,3 +2,5 @@
 total_steps: 500_000
 algorithm:
   entropy_weight: 0.0
+  normalise_observations: false
+  normalise_rewards: false

@@ -8,5 +8,6 @@ algorithm:
   initial_value: 10.0
   exploration: 0.5
   learning_rate: 2.0e-3
+  normalise_rewards: false
 evaluation:
   episodes: 1  # neither the economy nor a greedy policy has any chance in it

@@ -6,3 +6,5 @@ algorithm:
   warm_up_steps: 10_000
   learning_rate: 6.0e-4
   learning_rate_decay: linear
+  normalise_observations: false
+  normalise_rewards: false

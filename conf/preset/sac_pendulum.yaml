@@ -5,3 +5,5 @@ algorithm:
   replay_size: 100_000
   warm_up_steps: 100
   learning_rate: 1.0e-3
+  normalise_observations: false
+  normalise_rewards: false

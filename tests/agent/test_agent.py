@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import rlsweep
 import toy_envs
+import users_envs
 from jobs import job, train, trainer_for
 from rlsweep.agent.evaluate import evaluate
 from rlsweep.agent.export import export
@@ -89,12 +90,22 @@ def test_a_sampling_program_tries_each_allowed_action_and_no_other(algorithm, tm
     assert actions.unique().tolist() == [1, 3, 4]
 
 
+@pytest.mark.parametrize("form", ["action_mask", "method"])
+def test_masks_of_every_form_hold_in_the_loaded_and_the_exported_agent(form, tmp_path):
+    one, _ = saved_policy(path := tmp_path / "latest.pt", "ppo", *users_envs.overrides("Rules", form=form, choices=2))
+    export(Saved.find(path).evaluated(sample_actions=True), tmp_path / "agent.pt2", log_model=False)
+    arguments = [one.environment.make_one().reset(seed=0)[0], *[np.int8([1, 1, 0] * 2)] * (form == "method")]
+    agent, program = rlsweep.load(path, sample=True), torch.export.load(tmp_path / "agent.pt2").module()
+    assert set(np.ravel([agent.act(*arguments) for _ in range(100)])) == {0, 1}
+    assert program(*tree_map(lambda x: torch.tensor(x).repeat(100, 1), arguments)).unique().tolist() == [0, 1]
+
+
 def test_an_agent_drives_all_the_cars_of_the_gymnasium_liftsim(tmp_path):
     saved_policy(path := tmp_path / "latest.pt", "ppo", "environment=liftsim")
     agent, env = rlsweep.load(path), gymnasium.make("rlsweep.envs.gym:LiftSim-v0", view="calls")
     observation, info = env.reset(seed=0)
     assert env.action_space.contains(agent.act(observation, info["action_mask"]))
-    with pytest.raises(ValueError, match="trained with info"):
+    with pytest.raises(ValueError, match="trained with an action mask"):
         agent.act(observation)
 
 

@@ -62,6 +62,6 @@ def test_a_report_is_rebuilt_from_a_copy_of_the_folder_alone(folder, tmp_path):
 
 
 def test_a_path_that_is_no_run_says_what_would_be(folder):
-    assert "has 2 runs. Name one" in commands.run(folder, "evaluate", last_sweep(folder).path, status=2)
+    assert "has 2 runs. Name one" in commands.run(folder, "export", last_sweep(folder).path, status=2)
     assert f"The latest in it is {last_sweep(folder).path}" in commands.run(folder, "report", "runs", status=2)
     assert "Did you mean evaluate?" in commands.run(folder, "evalute", "runs", status=2)

@@ -208,7 +208,7 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     settings = ["algorithm.learning_rate=0.005"]
     settings += ["algorithm.clip=0.2", "algorithm.num_envs=8", "algorithm.batch_size=28"] * (algorithm == "ppo")
-    settings += ["algorithm.initial_temperature=0.05"] * (algorithm == "sac")
+    settings += ["algorithm.initial_temperature=0.05", "algorithm.learning_rate_decay=linear"] * (algorithm == "sac")
     settings += ["algorithm.initial_log_std=-1.5"] * (algorithm != "sac" and actions == "box")  # its bounds are wide
     one = small(algorithm, *toy_envs.overrides("Match", actions=actions), "total_steps=5000", *settings)
     trainer = trainer_for(one)

@@ -15,6 +15,7 @@ def dqn(*overrides, **settings):
         "algorithm=dqn",
         "preset=none",
         "algorithm.normalise_observations=false",
+        "algorithm.normalise_rewards=false",
         *overrides,
         *(f"algorithm.{key}={value}" for key, value in settings.items()),
     )

@@ -71,7 +71,9 @@ def test_luck_does_not_pick_parents_and_the_elite_keeps_no_lucky_score():
 
 
 def test_only_steps_of_unfinished_episodes_are_taken_and_counted(monkeypatch):
-    trainer = trainer_for(ga(*toy_envs.overrides("Counter", lengths="[1,40]"), "algorithm.fitness_steps=30"))
+    trainer = trainer_for(
+        ga(*toy_envs.overrides("Counter", lengths="[1,40]"), "environment.isolation=none", "algorithm.fitness_steps=30")
+    )
     taken, step = [], toy_envs.Counter.step
     monkeypatch.setattr(toy_envs.Counter, "step", lambda env, action: taken.append(1) or step(env, action))
     outcome = trainer.step()

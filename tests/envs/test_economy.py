@@ -23,7 +23,7 @@ def play(envs, policy):
     ends = [envs.step(policy(envs.observation)).terminated.all() for _ in range(DECISIONS)]
     assert ends == [False] * (DECISIONS - 1) + [True]
     records = envs.episodes.drain()
-    return tuple(records["score"][records["reading"] == reading].mean() for reading in (0, 1))
+    return tuple(records["score"][records["reading"] == reading].mean() for reading in (b"", b"shaped_return"))
 
 
 @pytest.mark.parametrize(("action", "expected"), [(NO_OP, (8865.65, 17730.30)), (DRONE, (9558.98, 11929.01))])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from jobs import greedy_score, job, train, trainer_for
-from rlsweep.config.schema import check_pairing
+from rlsweep.config.pairing import check_pairing
 from rlsweep.errors import UsageError
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]

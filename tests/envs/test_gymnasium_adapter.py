@@ -8,15 +8,16 @@ import pytest
 from gymnasium import spaces
 
 import toy_envs
-from rlsweep.envs import Gymnasium, Spaces, gymnasium_processes
+from rlsweep.envs import Gymnasium, Spaces
+from rlsweep.envs.adapters import settings as adapter
 from rlsweep.errors import describe
 from rlsweep.processes import WorkerError
 from rlsweep.streams import Streams
 
 
 def started(id, seeds=(0,), copies=2, **kwargs):
-    toy_envs.Counter.made = -1  # one copy is made to find the spaces
-    envs = Gymnasium(id, id, kwargs, ()).make(len(seeds), copies, 1)
+    toy_envs.Counter.made = 0
+    envs = Gymnasium(id, id, kwargs, (), isolation="none").make(len(seeds), copies, 1)
     envs.reset(Streams(seeds, "envs"))
     return envs
 
@@ -94,7 +95,7 @@ def test_images_in_any_layout(shape, dtype, high, encoded):
 
 
 def test_an_observation_of_another_size_is_not_broadcast():
-    with pytest.raises(ValueError, match="size 1"):
+    with pytest.raises(ValueError, match=r"shape \(3,\), but came as float64 of shape \(1,\)"):
         Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)).encode_observation(np.ones(1))
 
 
@@ -110,25 +111,25 @@ def test_an_observation_of_another_size_is_not_broadcast():
 def test_an_observation_out_of_range_is_not_taken_for_another(space, inside, outside):
     described = Spaces(space, spaces.Discrete(2))
     assert described.encode_observation(inside).tolist() == spaces.flatten(space, inside).tolist()
-    with pytest.raises(ValueError, match="is not in"):
+    with pytest.raises(ValueError, match="which is not in it"):
         described.encode_observation(outside)
 
 
 @pytest.fixture
 def spread(monkeypatch):
     """Makes every environment count as slow."""
-    monkeypatch.setattr(gymnasium_processes, "_SECONDS_WORTH_A_PROCESS", 1e-12)
+    monkeypatch.setattr(adapter, "_SECONDS_WORTH_A_PROCESS", 1e-12)
 
 
 def play(name, cores, steps=12, **kwargs):
-    """The steps, the episodes and the faults of two runs with five copies each, some of which sit out some steps."""
-    settings, chance = Gymnasium(name, f"toy_envs:{name}-v0", kwargs, ()), Streams([0, 1], "test")
+    """The steps, the episodes and the faults of two runs with five copies each."""
+    settings, chance = Gymnasium(name, f"toy_envs:{name}-v0", kwargs, (), isolation="none"), Streams([0, 1], "test")
     with closing(settings.make(2, 5, cores)) as envs:
         envs.reset(chance)
         seen = []
         for _ in range(steps):
             action = settings.spaces().random_actions(chance.uniform(5, 1), envs.observation)
-            seen.append((*envs.step(action, chance.uniform(5) < 0.9), envs.observation))
+            seen.append((*envs.step(action), envs.observation))
         return seen, envs.episodes.drain(), envs.faults
 
 
@@ -144,8 +145,8 @@ def test_only_a_slow_environment_gets_more_processes():
 
 def test_a_fault_in_another_process_keeps_its_cause_and_its_place(spread):
     _, _, faults = play("Whereabouts", cores=2, seconds=0, home=os.getpid())
-    assert describe(faults[0]) == "RuntimeError: far from home"
-    assert "toy_envs.py" in "".join(traceback.format_exception(faults[0]))
+    assert describe(faults[1]) == "RuntimeError: far from home"
+    assert "toy_envs.py" in "".join(traceback.format_exception(faults[1]))
 
 
 def test_the_death_of_another_process_is_an_error(spread):

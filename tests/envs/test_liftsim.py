@@ -16,6 +16,7 @@ from rlsweep.envs.liftsim import building, rule
 from rlsweep.envs.liftsim.parts import DAY, HOUR
 from rlsweep.streams import Streams
 
+READINGS = "hour_reward", "mean_wait_seconds", "day_energy_megajoules", "day_give_ups"
 TRACES = sorted(Path(__file__).with_name("liftsim_reference").glob("trace_*.json.gz"))
 BASELINE = "view=baseline", "decision_interval=1", "staggered=false"
 
@@ -101,7 +102,7 @@ def test_a_day_is_an_episode_without_a_reset_and_its_readings_add_up(size):
     own = records[records["env"] == 1]
     (day,), (hours, (wait,), (energy,), (give_ups,)) = (
         whole_episodes(own),
-        (own["score"][own["reading"] == n] for n in range(1, 5)),
+        (own["score"][own["reading"] == name.encode()] for name in READINGS),
     )
     assert len(hours) == 24 and hours.sum() == pytest.approx(day["score"])
     assert (-1e4 * day["score"] - 500 * energy - 300 * give_ups) / wait == pytest.approx(13_267, rel=0.04)

@@ -21,7 +21,7 @@ def test_gae_golden_values():
 
 @pytest.mark.parametrize("truncates", [True, False])
 def test_a_rollout_is_cut_at_each_ending_and_bootstraps_from_the_true_last_observation(truncates):
-    settings = "algorithm.num_envs=1", "algorithm.rollout_steps=5"
+    settings = "algorithm.num_envs=1", "algorithm.rollout_steps=5", "algorithm.normalise_observations=false"
     trainer = trainer_for(job("algorithm=a2c", *toy_envs.overrides("Counter", truncates=truncates), *settings))
     rollout, episodes = trainer._learner.collector.collect()
     with torch.no_grad():
@@ -35,8 +35,8 @@ def test_a_rollout_is_cut_at_each_ending_and_bootstraps_from_the_true_last_obser
 
 def test_rewards_are_scaled_by_the_spread_of_the_return():
     reward, ended = np.float32([[[1], [2], [4]]]), np.array([[[False], [True], [False]]])
-    RewardScaler(np.float32([0.5]), copies=1).scale(reward, ended)
-    np.testing.assert_allclose(reward.ravel(), [1, 2 / np.std([1, 2.5]), 4 / np.std([1, 2.5, 4])], rtol=1e-6)
+    RewardScaler(np.float32([0.5]), copies=1, epsilon=1e-8).scale(reward, ended)
+    np.testing.assert_allclose(reward.ravel(), [0, 2 / np.std([1, 2.5]), 4 / np.std([1, 2.5, 4])], rtol=1e-6)
 
 
 def test_minibatches_cover_each_runs_samples_once_and_keep_columns_together():

@@ -5,9 +5,10 @@ from rlsweep.training.intervals import Every
 
 
 def play(lengths, cap=1000, **options):
-    one = job("algorithm=a2c", *toy_envs.overrides("Counter", lengths=lengths))
-    policy, toy_envs.Counter.made = trainer_for(one).policy, -1  # one copy is made to find the spaces
-    return Evaluator(evaluated(one, episodes=2, max_episode_steps=cap), [0]).score(policy, 0, **options)
+    one = job("algorithm=a2c", *toy_envs.overrides("Rota", lengths=lengths))
+    return Evaluator(evaluated(one, episodes=2, max_episode_steps=cap), [0]).score(
+        trainer_for(one).policy, 0, **options
+    )
 
 
 def test_short_episodes_count_no_more_than_long_ones():

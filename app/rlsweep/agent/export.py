@@ -29,13 +29,20 @@ class _Program(torch.nn.Module):
 
     def forward(self, observation: Any, *more: Tensor) -> Any:
         """After the observation come the action mask and the memory, for an agent that has them."""
-        mask = more[0] if self._spaces.mask else None
-        memory = more[-1][None] if len(more) > bool(self._spaces.mask) else None
+        described = self._spaces
+        mask = more[0] if _takes_mask(described) else None
+        memory = more[-1][None] if len(more) > _takes_mask(described) else None
+        if described.mask_key:
+            mask = torch.cat([part.flatten(1) for part in described.mask_parts(described.mask_in(observation))], 1)
         inputs = self._normalise(_encode(self._spaces, observation, mask)[None])
         action, memory = self.policy.decide(inputs, memory, self._sample)
         values = action[0] + torch.tensor(self._spaces.first_choices) if self._spaces.choices else action[0]
         decoded, _ = _decode(self._spaces.action_space, values, 0)
         return decoded if memory is None else (decoded, memory[0])
+
+
+def _takes_mask(described: Spaces) -> bool:
+    return bool(described.mask and not described.mask_key)
 
 
 def _encode(described: Spaces, observation: Any, mask: Tensor | None) -> Tensor:
@@ -45,7 +52,9 @@ def _encode(described: Spaces, observation: Any, mask: Tensor | None) -> Tensor:
         flat = _flatten(described.observation_space, observation)
         flat = flat if described.units is None else flat / torch.tensor(described.units)
     if mask is not None:
-        flat = torch.cat([flat, (mask != 0).to(flat.dtype) * (255 if described.pixels else 1)], 1)
+        parts = (mask != 0).split(list(described.choices), 1)
+        mask = torch.cat([part | ~part.any(1, keepdim=True) for part in parts], 1)  # all zeros allow everything
+        flat = torch.cat([flat, mask.to(flat.dtype) * (255 if described.pixels else 1)], 1)
         flat = functional.pad(flat, (0, math.prod(described.observation_shape) - flat.shape[1]))
     return flat.unflatten(1, described.observation_shape)
 
@@ -78,7 +87,7 @@ def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int
 
 
 def export(saved: Saved, path: Path | None, log_model: bool) -> None:
-    job, described, policy = saved.job, saved.job.spaces, saved.policy(tuned=False)
+    job, described, policy = saved.job, saved.spaces, saved.policy(tuned=False)
     if not hasattr(policy, "decide"):
         raise UsageError(f"The policy of {job.trainer} cannot be exported: it has no decide(inputs, memory, sample).")
     path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
@@ -87,7 +96,7 @@ def export(saved: Saved, path: Path | None, log_model: bool) -> None:
     sample = job.evaluation.sample_actions
 
     examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
-    if described.mask:
+    if _takes_mask(described):
         examples["action_mask"] = torch.ones(3, sum(described.choices), dtype=torch.int8)
     if (memory := policy.blank_memory(3)) is not None:
         examples["memory"] = memory[0]

@@ -1,13 +1,17 @@
 """Finding a saved agent, and rebuilding its policy."""
 
 import dataclasses
+import functools
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from rlsweep.config.schema import parse_job
+from rlsweep.config.later_overrides import with_evaluation_overrides
+from rlsweep.config.schema import as_config, parse_job
+from rlsweep.envs import Spaces
 from rlsweep.errors import UsageError
 from rlsweep.loading import load_class
 from rlsweep.nn import Backend, Policy
@@ -71,13 +75,17 @@ class Saved:
         job = dataclasses.replace(self.job, evaluation=dataclasses.replace(self.job.evaluation, **changes))
         return dataclasses.replace(self, job=job)
 
+    def overridden(self, overrides: Sequence[str]) -> "Saved":
+        """With the settings of evaluation that these overrides give."""
+        config = with_evaluation_overrides(as_config(self.job), overrides)
+        return dataclasses.replace(self, job=parse_job(config)) if overrides else self
+
+    @functools.cached_property
+    def spaces(self) -> Spaces:
+        return self.job.environment.declared_spaces()
+
     def policy(self, tuned: bool = True) -> Policy:
-        """On the CPU and in fp32, wherever it was trained."""
-        backend = Backend(tuned=tuned)
-        backend.graphs = False  # users copy agents and share them between threads, which a recording cannot take
-        policy = load_class(self.job.trainer, "algorithm._target_").new_policy(group_of([self.job], backend))
-        checkpoints.restore(policy.state, 0, self.rows)
-        return policy
+        return policy_of([self], tuned)
 
     def in_mlflow(self) -> tuple[Address, str]:
         from rlsweep.tracking.agents import run_id_of
@@ -87,3 +95,14 @@ class Saved:
         if self.address and self.run:
             return self.address, run_id_of(self.address, self.run)
         raise UsageError("A checkpoint outside its run's folder has no MLflow run.")
+
+
+def policy_of(agents: Sequence[Saved], tuned: bool = True) -> Policy:
+    """Of agents that could train as one group. On the CPU and in fp32, wherever they were trained."""
+    backend = Backend(tuned=tuned)
+    backend.graphs = False  # users copy agents and share them between threads, which a recording cannot take
+    group = group_of([saved.job for saved in agents], backend, spaces=agents[0].spaces)
+    policy = load_class(agents[0].job.trainer, "algorithm._target_").new_policy(group)
+    for run, saved in enumerate(agents):
+        checkpoints.restore(policy.state, run, saved.rows)
+    return policy

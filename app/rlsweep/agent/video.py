@@ -20,10 +20,10 @@ def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
         import imageio
     except ImportError as error:
         raise missing_extra("A video", "video") from error
-    if not hasattr(job.environment, "for_filming"):
+    if not (filmed := job.evaluated_on.for_filming):
         raise UsageError(f"{job.environment.name} has no picture to film.")
-    alone = dataclasses.replace(job.evaluation, episodes=1, max_episode_steps=_MOST_FRAMES)
-    job = dataclasses.replace(job, environment=job.environment.for_filming, evaluation=alone)
+    alone = dataclasses.replace(job.evaluation, episodes=1, max_episode_steps=_MOST_FRAMES, baselines=())
+    job = dataclasses.replace(job, evaluated_on=filmed, evaluation=alone)
     with closing(Evaluator(job, [seed], purpose="test")) as evaluator, replacing(path) as draft:
         envs: Any = evaluator.envs
         with imageio.get_writer(draft, fps=_FRAMES_A_SECOND, macro_block_size=2, ffmpeg_log_level="error") as writer:

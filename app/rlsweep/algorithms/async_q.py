@@ -38,6 +38,7 @@ class AsyncQSettings(WorkerSettings, DescentSettings):
     exploration_fraction: Fraction
     evaluation_epsilon: Fraction
     normalise_observations: bool
+    normalise_rewards: bool
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_discrete_actions("async_q")
@@ -79,7 +80,7 @@ class QLearner:
         self.optimiser, self._learning_rate = optimiser_for(self.policy, group)
         sizes, own_envs = (settings.buffer_max, settings.buffer_min), group.start_envs(settings.num_envs)
         self._buffer = experience.OverlappingBuffer(
-            own_envs, self.policy, *sizes, group.streams("actions"), group.backend
+            own_envs, self.policy, *sizes, settings.normalise_rewards, group.streams("actions"), group.backend
         )
 
     def learn(self, fraction_done: float) -> Outcome:

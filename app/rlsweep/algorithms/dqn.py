@@ -80,6 +80,7 @@ class DQN:
             group.start_envs(settings.num_envs),
             group.spaces,
             settings.replay_size,
+            settings.normalise_rewards,
             settings.exploration_persistence,
             group.streams("actions"),
             backend,
@@ -114,7 +115,7 @@ class DQN:
         metrics = {}
         if explorer.replay.steps >= settings.warm_up_steps:
             for _ in range(settings.updates):
-                batch = explorer.replay.sample(
+                batch = explorer.sample(
                     settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare
                 )
                 metrics = self._update(batch)

@@ -26,10 +26,10 @@ class GASettings:
     parents: Count
     mutation: Positive
     final_mutation: Positive
-    fitness_steps: Count
+    fitness_steps: Count | None
     elite_candidates: Count
     elite_episodes: Count
-    elite_steps: Count
+    elite_steps: Count | None
     normalising_steps: Natural
 
     spreads_over_cores: ClassVar[bool] = True
@@ -58,7 +58,7 @@ class GA:
 
     @staticmethod
     def new_policy(group: Group[GASettings]) -> nn.Population:
-        prepare = nn.normaliser_for(group.spaces, group.settings.normalising_steps > 0, 1, group.backend)
+        prepare = nn.normaliser_for(group.network, group.spaces, group.settings.normalising_steps > 0, 1, group.backend)
         weights = nn.founders([0], group.network, group.spaces)
         return nn.Population(weights, group.network, group.spaces, prepare, group.backend)
 
@@ -66,7 +66,10 @@ class GA:
         self._settings, self._total_steps, self._agents = group.settings, group.total_steps, group.spaces.agents
         seed, normalising_steps = group.seeds[0], group.settings.normalising_steps
         world = experience.World(group.environment, group.network, seed, normalising_steps, group.backend.kernels)
-        self._arenas = experience.Arenas(world, group.backend.threads)
+        alone = group.environment.traits.isolation == "exclusive"
+        self._arenas = experience.Arenas(world, 1 if alone else group.backend.threads)
+        self._fitness_steps = group.spaces.most_steps(group.settings.fitness_steps)
+        self._elite_steps = group.spaces.most_steps(group.settings.elite_steps)
         self._streams = group.streams("evolution")
         self._steps = np.zeros(1, np.int64)
         self.lineage = experience.Lineage(group.settings.parents)
@@ -96,13 +99,15 @@ class GA:
         settings, started = self._settings, time.perf_counter()
         self._promote_new_parents()
         brood = self._breed()
-        trials = self._arenas.play(brood, self._seeds(1).repeat(settings.population), settings.fitness_steps)
+        same_start = self._seeds(1).repeat(settings.population)
+        trials = envs.whole_episodes(self._arenas.play(brood, same_start, self._fitness_steps))
         ranking = np.argsort(-trials["score"], kind="stable")
 
         # The old elite defends its place against the fittest of the others.
         candidates = (_first(0, ranking) if len(self.lineage) else ranking)[: settings.elite_candidates]
         fresh = np.tile(self._seeds(settings.elite_episodes), len(candidates))
-        retests = self._arenas.play(brood.take(candidates.repeat(settings.elite_episodes)), fresh, settings.elite_steps)
+        records = self._arenas.play(brood.take(candidates.repeat(settings.elite_episodes)), fresh, self._elite_steps)
+        retests = envs.whole_episodes(records)
         scores = retests["score"].reshape(len(candidates), -1).mean(1)
         parents = _first(candidates[scores.argmax()], ranking)[: settings.parents]
 
@@ -124,7 +129,7 @@ class GA:
             "time/generation_seconds": time.perf_counter() - started,
         }
         metrics = {name: np.array([value]) for name, value in figures.items()}
-        return Outcome(int(self._steps[0]), self._whole_episodes(retests), metrics, {})
+        return Outcome(int(self._steps[0]), self._whole_episodes(records), metrics, {})
 
     def _whole_episodes(self, played: np.ndarray) -> np.ndarray:
         """The re-tests stand for training episodes, as fitness trials may be cut short."""

@@ -21,6 +21,7 @@ class OffPolicySettings(DescentSettings):
     gamma: PerRun[Fraction]
     n_step: Count
     normalise_observations: bool
+    normalise_rewards: bool
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         if self.warm_up_steps > total_steps:

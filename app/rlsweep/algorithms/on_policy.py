@@ -66,11 +66,14 @@ class Learner:
         self.optimiser, self.learning_rate = optimiser_for(self.policy, group)
         self._value_weight, self._entropy_cost = group.per_run("value_weight"), -group.per_run("entropy_weight")
         self.players = _players(group, self.policy)
+        rows, gamma = settings.num_envs * group.spaces.agents, group.per_run_array("gamma")
         self.collector = experience.Collector(
             self.players,
             self.policy,
-            (settings.rollout_steps, settings.num_envs * group.spaces.agents),
-            group.per_run_array("gamma") if settings.normalise_rewards else None,
+            (settings.rollout_steps, rows),
+            experience.RewardScaler(gamma, rows, group.network.variance_epsilon)
+            if settings.normalise_rewards
+            else None,
             group.streams("actions"),
             group.backend,
         )

@@ -78,6 +78,7 @@ class SAC:
             group.start_envs(settings.num_envs),
             group.spaces,
             settings.replay_size,
+            settings.normalise_rewards,
             0.0,
             group.streams("actions"),
             backend,
@@ -95,9 +96,7 @@ class SAC:
 
         metrics = {}
         for _ in range(settings.updates if explorer.replay.steps >= settings.warm_up_steps else 0):
-            batch = explorer.replay.sample(
-                settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare
-            )
+            batch = explorer.sample(settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare)
             noises = (self._draws.normal(*batch.action.shape[1:]) for _ in range(2))
             metrics = self._update(batch, *map(self._group.backend.tensor, noises))
         return Outcome(explorer.steps, episodes, metrics, explorer.envs.faults)

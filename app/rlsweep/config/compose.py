@@ -18,8 +18,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from rlsweep import credentials
 from rlsweep.config.grid import axes_of
+from rlsweep.config.pairing import check_pairing, fitted_to_one_copy
 from rlsweep.config.presets import NAMES_THE_TASK, check_preset
-from rlsweep.config.schema import check_pairing, parse_job, stored_config
+from rlsweep.config.schema import parse_job, stored_config
+from rlsweep.config.users_files import keys_in_users_files
 from rlsweep.errors import UsageError
 from rlsweep.store.run import RunRecord
 from rlsweep.training.job import Job
@@ -104,7 +106,8 @@ def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, swept: dict[str,
     try:
         job = parse_job(plain)
         check_preset(loader, choices, plain["environment"])
-        check_pairing(job)
+        typed = {line.partition("=")[0].lstrip("+") for line in hydra.overrides.task} | swept.keys()
+        check_pairing(job := fitted_to_one_copy(job, typed | keys_in_users_files()))
     except UsageError as error:
         raise UsageError(credentials.hide(str(error), variables)) from error
     record = RunRecord(job.environment.name, choices.algorithm, job.seed, swept)
@@ -135,6 +138,8 @@ def _check_sweep(runs: Sequence[PlannedRun], runs_dir: str) -> None:
         raise UsageError("hardware cannot be swept: it applies to the whole command.")
     if {run.job.runs_dir for run in runs} != {runs_dir}:
         raise UsageError("runs_dir cannot be swept, or set by a swept file: it applies to the whole command.")
+    if len({(run.record.environment, run.job.objective) for run in runs}) > len({r.record.environment for r in runs}):
+        raise UsageError("evaluation.objective cannot be swept, as the scores could not be compared.")
     name, count = Counter(run.record.name for run in runs).most_common(1)[0]
     if count > 1:
         raise UsageError(f"The sweep has the job '{name}' {count} times, which would count as {count} seeds.")

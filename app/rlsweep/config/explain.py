@@ -67,7 +67,7 @@ def _explain(error: BaseException) -> str:
 
 def _unknown_key(key: str, parent: DictConfig) -> str:
     section, dot, name = key.rpartition(".")
-    if section.startswith(("environment.kwargs", "network.kwargs")):
+    if section.startswith(("environment.kwargs", "environment.metrics", "evaluation.kwargs", "network.kwargs")):
         return f"{key} is a new key, so it needs a plus: +{key}=..."
     if not section:
         for other, values in parent.items_ex(resolve=False):

@@ -7,14 +7,16 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import pydantic
 
-from rlsweep import credentials, nn
+from rlsweep import credentials, envs, nn
 from rlsweep.errors import UsageError, suggest
 from rlsweep.loading import load_class
+from rlsweep.store.added_settings import added_settings
+from rlsweep.store.objective import Objective
 from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, TopLevel
 
 Settings = TypeVar("Settings")
 
-_NAMES = ("name", "id", "game", "module")
+_NAMES = ("name", "id", "game", "module", "objective", "baselines", "metrics")
 _SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "episode_plot")
 
 
@@ -27,24 +29,33 @@ def parse_job(config: dict[str, Any]) -> Job:
     top = parse_settings(TopLevel, {key: value for key, value in config.items() if key not in _SECTIONS}, "")
     if not top.name.strip() or len(top.name) > 250:
         raise UsageError("name must have 1 to 250 characters.")
-    trainer, algorithm = _split_target(config, "algorithm", "Settings", "new_policy", "step", "close")
-    environment, environment_settings = _split_target(config, "environment", "spaces", "make")
+    added = added_settings(config)
+    trainer, algorithm = _split_target(config, "algorithm", object, "Settings", "new_policy", "step", "close")
+    kind, environment_settings = _split_target(config, "environment", envs.Environment)
+    environment = parse_settings(kind, environment_settings, "environment.", added["environment"])
+    evaluation = parse_settings(
+        Evaluation, credentials.reveal(config["evaluation"]), "evaluation.", added["evaluation"]
+    )
+    evaluation = dataclasses.replace(evaluation, objective=str(Objective.parse(evaluation.objective)))
+    variant = vars(environment) | environment.with_kwargs(evaluation.kwargs)
     return Job(
         **vars(top),
         trainer=config["algorithm"]["_target_"],
-        algorithm=parse_settings(trainer.Settings, algorithm, "algorithm."),
+        algorithm=parse_settings(trainer.Settings, algorithm, "algorithm.", added["algorithm"]),
         environment_target=config["environment"]["_target_"],
-        environment=parse_settings(environment, environment_settings, "environment."),
-        network=parse_settings(nn.Network, credentials.reveal(config["network"]), "network."),
+        environment=environment,
+        network=parse_settings(nn.Network, credentials.reveal(config["network"]), "network.", added["network"]),
         hardware=parse_settings(Hardware, config["hardware"], "hardware."),
-        evaluation=parse_settings(Evaluation, config["evaluation"], "evaluation."),
+        evaluation=evaluation,
         episode_plot=parse_settings(EpisodePlot, config["episode_plot"], "episode_plot."),
+        evaluated_on=parse_settings(kind, variant, "evaluation.kwargs.") if evaluation.kwargs else environment,
     )
 
 
 def as_config(job: Job) -> dict[str, Any]:
     """The inverse of `parse_job`, with each value in the type of its field."""
     config = dataclasses.asdict(job)
+    del config["evaluated_on"]
     config["algorithm"] = {"_target_": config.pop("trainer"), **config["algorithm"]}
     config["environment"] = {"_target_": config.pop("environment_target"), **config["environment"]}
     return config
@@ -53,32 +64,17 @@ def as_config(job: Job) -> dict[str, Any]:
 def stored_config(job: Job, variables: Collection[str]) -> dict[str, Any]:
     """The same, but free text that came from these environment variables is only referred to."""
     config = as_config(job)
-    for section in ("algorithm", "environment", "network") if variables else ():
+    for section in ("algorithm", "environment", "network", "evaluation") if variables else ():
         for key, hint in get_type_hints(type(getattr(job, section))).items():
             if key in config[section] and key not in _NAMES and get_origin(hint) is not Literal:
                 config[section][key] = credentials.hide(config[section][key], variables)
     return config
 
 
-def check_pairing(job: Job) -> None:
-    job.network.check(job.spaces)
-    if job.hardware.actors and not getattr(job.algorithm, "takes_actors", False):
-        raise UsageError("hardware=distributed works with a2c and ppo. Did you mean hardware=cpu?")
-    if job.hardware.actors and job.hardware.actors > job.algorithm.num_envs:
-        raise UsageError(
-            f"hardware.actors={job.hardware.actors} cannot share algorithm.num_envs={job.algorithm.num_envs}."
-        )
-    if hasattr(job.algorithm, "check"):
-        try:
-            job.algorithm.check(job.spaces, job.network, job.total_steps)
-        except UsageError as error:
-            raise UsageError(f"On {job.environment.name}, {error}") from None
-
-
-def _split_target(config: dict[str, Any], section: str, *members: str) -> tuple[Any, dict[str, Any]]:
+def _split_target(config: dict[str, Any], section: str, base: type, *members: str) -> tuple[Any, dict[str, Any]]:
     settings = credentials.reveal(config[section])
     name = settings.pop("_target_", None)
-    target = load_class(name, f"{section}._target_")
+    target = load_class(name, f"{section}._target_", base)
     if missing := [member for member in members if not hasattr(target, member)]:
         raise UsageError(f"{section}._target_={name} cannot be an {section}: it has no {' or '.join(missing)}.")
     return target, settings
@@ -89,10 +85,13 @@ def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(kind)
 
 
-def parse_settings(kind: type[Settings], values: dict[str, Any], prefix: str) -> Settings:
+def parse_settings(
+    kind: type[Settings], values: dict[str, Any], prefix: str, fallback: dict[str, Any] | None = None
+) -> Settings:
     if not dataclasses.is_dataclass(kind):
         raise UsageError(f"The settings of {prefix}_target_ must be a dataclass, and {kind.__name__} is not.")
     names = [field.name for field in dataclasses.fields(kind)]
+    values = {key: value for key, value in (fallback or {}).items() if key in names} | values
     for key in values.keys() - names:
         raise UsageError(f"There is no setting {prefix}{key}. {suggest(key, names, prefix)}")
     try:
@@ -112,6 +111,8 @@ def _explain(kind: type, problem: Any, values: dict[str, Any], prefix: str) -> s
     typed, hint = f"{prefix}{key}={values[key]}", get_type_hints(kind)[key]
     if get_origin(hint) is Literal:
         return f"{typed} is not a choice. {suggest(values[key], get_args(hint))}"
+    if problem["type"] == "literal_error" and len(problem["loc"]) > 1:
+        return f"{prefix}{key}.{problem['loc'][1]}={problem['input']} should be {problem['ctx']['expected']}."
     if problem["type"] == "tuple_type":
         return f"{typed} should be a list, such as '{prefix}{key}=[{values[key]}]'."
     if problem["type"] in ("missing", "too_long"):

@@ -29,7 +29,9 @@ class SearchSpace:
                 self.seeds = lines
             elif len(lines) == 1:
                 self.fixed += lines
-            elif key in ("environment", "environment.id", "environment.game", "seed", "total_steps"):
+            elif key in ("environment", "environment.id", "environment.game", "seed", "total_steps") or key.startswith(
+                "evaluation.kwargs"
+            ):
                 raise UsageError(f"{key} cannot be tuned, as the scores could not be compared. Give it one value.")
             else:
                 choices = [line.partition("=")[2] for line in lines]

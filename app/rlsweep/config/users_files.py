@@ -24,6 +24,10 @@ def read_users_files_strictly() -> None:
     SourcesRegistry.instance().types["file"] = FileConfigSource
 
 
+def keys_in_users_files() -> set[str]:
+    return set(_places)
+
+
 def place_of(message: str) -> str:
     """Where one of the user's files sets the first setting that an error's message names, if one does."""
     return next((f" ({_places[word]})" for word in re.findall(r"[\w.]*\w", message)[:6] if word in _places), "")

@@ -1,11 +1,13 @@
+from .adapters.settings import Gymnasium as Gymnasium
 from .atari import Atari as Atari
 from .classic.simulator import ClassicControl as ClassicControl
 from .economy.envs import Economy as Economy
 from .episodes import EPISODE as EPISODE
+from .episodes import mean_readings as mean_readings
 from .episodes import whole_episodes as whole_episodes
-from .gymnasium_adapter import Gymnasium as Gymnasium
 from .interface import Environment as Environment
 from .interface import Envs as Envs
+from .interface import Isolation as Isolation
 from .interface import Step as Step
 from .liftsim.envs import LiftSim as LiftSim
 from .locomotion import Locomotion as Locomotion

@@ -6,13 +6,13 @@ pictures, and at most 108,000 frames a game.
 
 import functools
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlsweep.envs.episodes import EpisodeTally
-from rlsweep.envs.interface import Step
+from rlsweep.envs.interface import Environment, Envs, Step
 from rlsweep.envs.spaces import Spaces
 from rlsweep.errors import UsageError, missing_extra, suggest
 from rlsweep.settings import Count, Fraction
@@ -29,7 +29,7 @@ _FOR_SEVERAL_PLAYERS = {"combat", "joust", "maze_craze", "warlords"}  # loading 
 
 
 @dataclass(frozen=True)
-class Atari:
+class Atari(Environment):
     name: str
     game: str
     history: Count
@@ -38,7 +38,8 @@ class Atari:
     clip_rewards: bool
     end_on_life_loss: bool
 
-    bytes_a_copy: ClassVar[int] = 2_000_000
+    bytes_a_copy = 2_000_000
+    resumable = False  # the vector emulator cannot be saved
 
     def __post_init__(self) -> None:
         games = set(ale_py.roms.get_all_rom_ids()) - _FOR_SEVERAL_PLAYERS
@@ -69,10 +70,10 @@ def _useful_actions(game: str) -> int:
     return len(emulator.getMinimalActionSet())
 
 
-class AtariEnvs:
+class AtariEnvs(Envs):
     """The emulator plays whole games for their true score. Clipping and lost lives touch only what `step` returns."""
 
-    resumable = False  # the vector emulator cannot be saved
+    resumable = Atari.resumable
 
     def __init__(self, settings: Atari, runs: int, copies: int, threads: int) -> None:
         self._settings, self._shape = settings, (runs, copies)

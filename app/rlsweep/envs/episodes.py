@@ -1,20 +1,25 @@
 """Keeping score: whole episodes, in the environment's own reward."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from rlsweep.jit import kernel
 from rlsweep.state import State
 
+NAME_BYTES = 96
 EPISODE = np.dtype(
     [
-        (name, "f8" if name == "score" else "i8")
-        for name in ("run", "env", "step", "score", "length", "truncated", "reading")
+        *((name, "f8" if name == "score" else "i8") for name in ("run", "env", "step", "score", "length", "truncated")),
+        ("reading", f"S{NAME_BYTES}"),
     ]
 )
 """A finished episode. `step` counts the agent steps that its run had taken by then.
 
-If `reading` is not 0, it is instead a value of the environment's own metric `Spaces.readings[reading - 1]`.
+If `reading` is not empty, it is instead a value, in `score`, of the environment's own metric of that name.
 """
+SUCCESS = "info/is_success"
 
 
 @kernel
@@ -36,14 +41,26 @@ def _tally(
         if terminated[run, env] or truncated[run, env]:
             finished[count, 0], finished[count, 1], finished[count, 2] = run, env, steps[run, env] * score.shape[1]
             finished[count, 3] = np.float64(score[run, env]).view(np.int64)
-            finished[count, 4], finished[count, 5], finished[count, 6] = length[run, env], not terminated[run, env], 0
+            finished[count, 4], finished[count, 5] = length[run, env], not terminated[run, env]
+            for column in range(6, finished.shape[1]):
+                finished[count, column] = 0
             score[run, env] = length[run, env] = 0
             count += 1
     return count
 
 
 def whole_episodes(records: np.ndarray) -> np.ndarray:
-    return records[records["reading"] == 0]
+    return records[records["length"] > 0]  # a reading has none, and numbers are quicker to compare than names
+
+
+def mean_readings(records: np.ndarray, episodes: int) -> dict[str, float]:
+    """By name. An episode that does not say that it succeeded has not."""
+    readings = records[records["length"] == 0]
+    means = {}
+    for name in np.unique(readings["reading"]):
+        values = readings["score"][readings["reading"] == name]
+        means[name.decode()] = math.fsum(values) / max(len(values), episodes if name.decode() == SUCCESS else 0)
+    return means
 
 
 class EpisodeTally:
@@ -72,13 +89,13 @@ class EpisodeTally:
     def restart(self) -> None:
         self.score[:] = self.length[:] = self._count = 0
 
-    def _make_room(self) -> None:
-        if self._count + self.score.size > len(self._finished):
+    def _make_room(self, records: int) -> None:
+        while self._count + records > len(self._finished):
             self._finished = np.concatenate([self._finished, self._finished])
 
     def add(self, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Count one step of every copy. The reward is float64."""
-        self._make_room()
+        self._make_room(self.score.size)
         self._count = _tally(
             reward,
             terminated,
@@ -91,15 +108,18 @@ class EpisodeTally:
             self._count,
         )
 
-    def note(self, reading: int, values: np.ndarray, where: np.ndarray) -> None:
-        """Record `Spaces.readings[reading]` for some copies. Both arrays are [runs, copies]."""
-        self._make_room()
-        run, env = np.nonzero(where)
-        records = self._finished[self._count : self._count + len(run)].reshape(-1).view(EPISODE)
-        records[:] = 0
-        records["run"], records["env"], records["score"] = run, env, values[where]
-        records["step"], records["reading"] = self.steps, reading + 1
-        self._count += len(run)
+    def note(self, name: str, values: np.ndarray) -> None:
+        """Record a reading of every copy, [runs, copies]."""
+        self.note_each([(run, env, name, value) for (run, env), value in np.ndenumerate(values)])
+
+    def note_each(self, readings: Sequence[tuple[int, int, str, float]]) -> None:
+        """Each is a run, a copy, a name and a value."""
+        self._make_room(len(readings))
+        steps, records = self.steps, self._finished[self._count : self._count + len(readings)]
+        records.reshape(-1).view(EPISODE)[:] = [
+            (run, env, steps, value, 0, 0, name.encode()) for run, env, name, value in readings
+        ]
+        self._count += len(readings)
 
     def drain(self) -> np.ndarray:
         """The `EPISODE` records since the last call."""

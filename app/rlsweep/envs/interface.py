@@ -1,11 +1,14 @@
 """What every environment looks like to a trainer."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from contextlib import closing
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from rlsweep.envs.episodes import EpisodeTally
 from rlsweep.envs.spaces import Spaces
+from rlsweep.errors import UsageError, suggest
 from rlsweep.state import State
 from rlsweep.streams import Streams
 
@@ -23,11 +26,12 @@ class Step(NamedTuple):
     """What the action led to, before any reset."""
 
 
-class Envs(Protocol):
+class Envs(ABC):
     """Some copies of one environment for each run of a group. Each agent of a copy has a row of the batch."""
 
     observation: np.ndarray
-    """What to act on next: [runs, rows, *spaces.observation_shape]. Replaced at each step, never overwritten."""
+    """What to act on next: [runs, rows, *spaces.observation_shape]. Replaced at each step, never overwritten.
+    If it is replaced between two steps, the episodes were abandoned and new ones have begun."""
     episodes: EpisodeTally
     faults: dict[int, BaseException]
     """Why a run's copies stopped working. The other runs go on."""
@@ -35,30 +39,92 @@ class Envs(Protocol):
     """Whether `state` holds the episodes in progress. If not, they start afresh after a restart."""
 
     @property
+    @abstractmethod
     def state(self) -> State:
         """Each array has the copies, or their rows, as its second axis."""
 
+    @abstractmethod
     def reset(self, streams: Streams) -> None:
         """Start every episode anew. Each copy takes one draw, in order, which all its later chance comes from."""
 
+    @abstractmethod
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
-        """Apply action [runs, rows, spaces.action_size]. Copies outside the mask `wanted` may be skipped."""
+        """Apply action [runs, rows, spaces.action_size].
 
+        The mask `wanted` is for playing one episode each: other copies may be skipped, and one that ends may stay so.
+        """
+
+    def cut_short(self, where: np.ndarray) -> None:  # noqa: B027
+        """Record the readings of episodes that will not be played to their end."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 
-class Environment(Protocol):
-    """An entry of the `environment` config group: a frozen dataclass of settings.
+Isolation = Literal["none", "process", "exclusive"]
+"""What a copy needs: nothing, a process of its own, or to be the only one that exists."""
 
-    It may also have `bytes_a_copy`, a rough figure for the memory check; `for_evaluation`, the settings that
-    evaluation plays in its place; `for_filming`, settings whose envs have a `picture()`; and
-    `reference_scores(copies, streams)`, what some fixed policies score on the episodes that those streams start.
-    """
 
-    @property
-    def name(self) -> str: ...
+class Traits(NamedTuple):
+    isolation: Isolation = "none"
+    in_turn: bool = False
+    """Whether episodes must be played one after another, by a new copy, to be a fair sample."""
+    takes_turns: bool = False
+    """Whether that is known to be so, as each reset moves on to the next day or file."""
+    notes: tuple[str, ...] = ()
+    """What a user should know of how it is handled."""
 
+
+class Environment(ABC):
+    """An entry of the `environment` config group: a frozen dataclass of settings."""
+
+    name: str
+    bytes_a_copy: ClassVar[int] = 0
+    """A rough figure for the memory check."""
+    resumable: ClassVar[bool] = True
+    """As for its `Envs`."""
+
+    @abstractmethod
     def spaces(self) -> Spaces:
         """Raises UsageError if the environment cannot be made or used."""
 
+    @abstractmethod
     def make(self, runs: int, copies: int, threads: int) -> Envs: ...
+
+    def declared_spaces(self) -> Spaces:
+        """The same spaces, without playing or checking anything, for loading an agent."""
+        return self.spaces()
+
+    def example_observation(self) -> np.ndarray:
+        """Encoded, and from the start of an episode."""
+        with closing(self.make(1, 1, 1)) as envs:
+            envs.reset(Streams([0], "example"))
+            return envs.observation[0, 0]
+
+    def check_metric(self, name: str) -> None:
+        """Raises UsageError if it is clear that its episodes do not have this reading."""
+        if name not in self.spaces().readings:
+            known = "return", "episode_length", *self.spaces().readings
+            raise UsageError(f"{self.name} has no metric {name}. {suggest(name.removeprefix('info/'), known)}")
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    def with_kwargs(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The changes to its settings that `evaluation.kwargs` stands for."""
+        return kwargs
+
+    @property
+    def for_evaluation(self) -> "Environment":
+        return self
+
+    @property
+    def for_filming(self) -> "Environment | None":
+        """Settings whose envs have a `picture()`."""
+        return None
+
+    @property
+    def rules(self) -> dict[str, "Environment"]:
+        """Its own baselines, each as an environment that follows the rule whatever the actions are."""
+        return {}

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlsweep.envs.gymnasium_adapter import Gymnasium
-from rlsweep.envs.interface import Step
+from rlsweep.envs.adapters.settings import Gymnasium
+from rlsweep.envs.interface import Environment, Step
 from rlsweep.envs.mujoco_hooks import keep_out_of_files, mujoco, stop_profiling
 from rlsweep.envs.physics import PhysicsEnvs
 from rlsweep.envs.spaces import Spaces
@@ -114,7 +114,7 @@ def _list_contacts_with_floor(spec: mujoco.MjSpec) -> None:
 
 
 @dataclass(frozen=True)
-class Locomotion:
+class Locomotion(Environment):
     name: Literal["half_cheetah", "hopper"]
 
     def model(self) -> mujoco.MjModel:

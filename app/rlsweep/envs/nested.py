@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -16,7 +17,7 @@ _MOST_CHOICES = 100_000
 
 
 def _named_parts(space: spaces.Dict | spaces.Tuple) -> Iterable[tuple[Any, Space]]:
-    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
 
 
 def leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
@@ -27,23 +28,81 @@ def leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
         yield key, space
 
 
-def flatten(space: Space, observation: Any) -> np.ndarray:
-    _require_known_values(space, observation)
-    return np.asarray(spaces.flatten(space, observation))
+class Mismatch(ValueError):
+    """A value is not what was declared."""
+
+    def __init__(self, key: str, declared: object, came: str) -> None:
+        super().__init__(key, " ".join(str(declared).split()), came)
+
+    def __str__(self) -> str:
+        return "{} is declared as {}, but came as {}.".format(*self.args)
 
 
-def _require_known_values(space: Space, observation: Any) -> None:
-    """Gymnasium would encode a value that is out of range as some other one."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for name, part in _named_parts(space):
-            _require_known_values(part, observation[name])
-    elif isinstance(space, spaces.Discrete):
-        if not 0 <= observation - int(space.start) < space.n:
-            raise ValueError(f"the observation {observation} is not in {space}")
-    elif isinstance(space, spaces.MultiDiscrete):
-        index = np.subtract(observation, space.start, dtype=float)
-        if ((index < 0) | (index >= space.nvec)).any():
-            raise ValueError(f"the observation {observation} is not in {space}")
+def shown(value: Any) -> str:
+    if isinstance(value, np.ndarray) and value.ndim:
+        return f"{value.dtype} of shape {value.shape}: {' '.join(np.array2string(value.ravel(), threshold=6).split())}"
+    return reprlib.repr(value)
+
+
+def as_array(key: str, space: Space, value: Any) -> np.ndarray:
+    """In the space's shape, if that takes only axes of length one. Its dtype may differ, if no value would change."""
+    try:
+        array = np.asarray(value)
+    except ValueError:  # ragged
+        raise Mismatch(key, space, shown(value)) from None
+    shape, dtype = space.shape or (), cast(np.dtype, space.dtype)
+    if array.dtype != dtype and array.dtype.kind not in "biuf":
+        raise Mismatch(key, space, shown(value))
+    if array.shape != shape:
+        if array.squeeze().shape != tuple(length for length in shape if length != 1):
+            raise Mismatch(key, f"{space}, of shape {shape}", shown(array))
+        array = array.reshape(shape)
+    if array.dtype != dtype and dtype.kind != "f":
+        with np.errstate(invalid="ignore"):
+            if len(changed := array[array.astype(dtype) != array]):
+                raise Mismatch(key, space, f"{array.dtype} with {changed[0]}, which {dtype} cannot hold")
+    return array
+
+
+def parts(space: Space, member: Any, key: str) -> list[tuple[str, Space, Any]]:
+    """Each leaf's key, space and value."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return [(key, space, member)]
+    if isinstance(space, spaces.Tuple):
+        if not isinstance(member, tuple | list | np.ndarray) or len(member) != len(space):
+            raise Mismatch(key, f"a Tuple of {len(space)}", shown(member))
+    elif not isinstance(member, Mapping) or member.keys() != space.spaces.keys():
+        came = f"one with {list(member)}" if isinstance(member, Mapping) else shown(member)
+        raise Mismatch(key, f"a Dict with {list(space)}", came)
+    return [leaf for name, part in _named_parts(space) for leaf in parts(part, member[name], f"{key}[{name!r}]")]
+
+
+def indices(key: str, space: spaces.Discrete | spaces.MultiDiscrete, value: Any) -> list[int]:
+    """Of each choice, from 0."""
+    if isinstance(space, spaces.Discrete):
+        whole = value if isinstance(value, int | np.integer) else as_array(key, space, value)
+        found, counts = [int(whole) - int(space.start)], [int(space.n)]
+    else:
+        found = (as_array(key, space, value).astype(np.int64) - space.start).ravel().tolist()
+        counts = space.nvec.ravel().tolist()
+    if not all(0 <= index < count for index, count in zip(found, counts, strict=True)):
+        raise Mismatch(key, space, f"{value}, which is not in it")
+    return found
+
+
+def flatten(space: Space, observation: Any, size: int) -> np.ndarray:
+    """As Gymnasium's does, which would cast fractions away, and encode a value that is out of range as another."""
+    flat, at = np.zeros(size, np.float32), 0
+    for key, leaf, value in parts(space, observation, "observation"):
+        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+            counts = [leaf.n] if isinstance(leaf, spaces.Discrete) else leaf.nvec.ravel().tolist()
+            for index, count in zip(indices(key, leaf, value), counts, strict=True):
+                flat[at + index], at = 1, at + int(count)
+        else:
+            is_array = isinstance(leaf, spaces.Box | spaces.MultiBinary)
+            values = as_array(key, leaf, value).ravel() if is_array else np.asarray(spaces.flatten(leaf, value))
+            flat[at : at + len(values)], at = values, at + len(values)
+    return flat
 
 
 def has_fixed_size(space: Space) -> bool:

@@ -1,18 +1,17 @@
 """What the simulators share whose whole state is a vector of numbers for each copy."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
 from rlsweep.envs.episodes import EpisodeTally
-from rlsweep.envs.interface import Step
+from rlsweep.envs.interface import Envs, Step
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
 
-class PhysicsEnvs(ABC):
+class PhysicsEnvs(Envs):
     resumable = True
-    observation: np.ndarray
 
     def __init__(self, runs: int, copies: int, size: int) -> None:
         self.physics = np.zeros((runs, copies, size))

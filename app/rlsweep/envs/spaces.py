@@ -2,6 +2,8 @@
 
 import functools
 import math
+import operator
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,7 @@ from rlsweep.errors import UsageError
 ActionKind = Literal["discrete", "multi-discrete", "continuous"]
 
 SMALLEST_IMAGE = 36  # the side that the Nature CNN reduces to one pixel
+_USUAL_CAP = 10_000
 _NO_BOUND = 1e30  # many write the largest float32 for infinity
 
 
@@ -34,13 +37,17 @@ class Spaces:
         masked: bool = False,
         agents: int = 1,
         readings: tuple[str, ...] = (),
+        mask_key: tuple[str, ...] = (),
+        episode_limit: int | None = None,
     ) -> None:
         """With `history`, an observation is the last so many frames along its first axis, the oldest first.
 
         Each of a copy's `agents` has a row of the batch. `readings` names the environment's own metrics.
+        `mask_key` leads to the mask, if the observation itself has it.
         """
         self.observation_space, self.action_space = observation_space, action_space
         self.history, self.agents, self.readings = history, agents, readings
+        self.mask_key, self.episode_limit = mask_key, episode_limit
         self._describe_actions(action_space)
         self._describe_observations(observation_space)
         self.mask: slice | None = None
@@ -88,6 +95,21 @@ class Spaces:
         self.mask = slice(start, start + size)
         self.observation_shape = first + math.ceil(size / math.prod(picture)), *picture
 
+    def __str__(self) -> str:
+        text = f"{self.observation_space} and {'masked ' * bool(self.mask)}{self.action_space}"
+        return " ".join(text.split())
+
+    @property
+    def layout(self) -> object:
+        """The same for environments that one agent can play. The bounds of observations play no part."""
+        leaves = nested.leaves(self.observation_space)
+        parts = [(key, leaf.shape if isinstance(leaf, spaces.Box) else leaf) for key, leaf in leaves]
+        return parts, self.pixels, np.asarray(self.units).tolist(), self.mask, self.action_space
+
+    def most_steps(self, cap: int | None) -> int:
+        """Where an episode is cut off: at the cap if one is set, or else at the environment's own limit."""
+        return cap or self.episode_limit or _USUAL_CAP
+
     def require_discrete_actions(self, algorithm: str) -> None:
         if self.action_kind != "discrete":
             raise UsageError(
@@ -129,6 +151,8 @@ class Spaces:
     def random_actions(self, uniform: np.ndarray, observation: np.ndarray) -> np.ndarray:
         """Allowed ones, from draws in (0, 1) of shape [runs, rows, action_size]."""
         if self.action_kind == "continuous":
+            if not self._bounded.all():
+                return self.from_unit(2 * uniform - 1).astype(np.float32)
             return (self.low + (self.high - self.low) * uniform).astype(np.float32)
         if self.mask is None:
             return (uniform * self.choices).astype(np.int64)
@@ -137,25 +161,61 @@ class Spaces:
         return np.stack([part.sum(2) for part in passed], 2)
 
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
-        """Without a mask, every action is allowed."""
-        space = self.observation_space
-        plain = np.asarray(observation) if isinstance(space, spaces.Box) else nested.flatten(space, observation)
-        if self.pixels and self.channels_last:
-            plain = plain.transpose(2, 0, 1)
-        plain = plain.reshape(self._shape_without_mask)  # an error if it has another size, which might broadcast
+        """Without a mask, every action is allowed. Raises `nested.Mismatch`."""
+        space, shape = self.observation_space, self._shape_without_mask
+        if isinstance(space, spaces.Box):
+            plain = nested.as_array("observation", space, observation)
+            plain = (plain.transpose(2, 0, 1) if self.pixels and self.channels_last else plain).reshape(shape)
+        else:
+            plain = nested.flatten(space, observation, shape[0])
         plain = plain if self.units is None else plain / self.units
         if self.mask is None:
             return plain
         encoded = np.zeros(math.prod(self.observation_shape), self.observation_dtype)
-        encoded[: plain.size], encoded[self.mask] = plain.ravel(), self._flat_mask(mask) * (255 if self.pixels else 1)
+        allowed = self._flat_mask(self.mask_in(observation) if self.mask_key else mask)
+        encoded[: plain.size], encoded[self.mask] = plain.ravel(), allowed * (255 if self.pixels else 1)
         return encoded.reshape(self.observation_shape)
 
+    def decode_observation(self, encoded: np.ndarray) -> Any:
+        """The inverse, to the precision of float32, and without the mask."""
+        space, plain = self.observation_space, encoded.ravel()[: math.prod(self._shape_without_mask)]
+        if self.pixels and self.channels_last:
+            plain = plain.reshape(self._shape_without_mask).transpose(1, 2, 0).ravel()
+        elif self.units is not None:
+            plain = np.where(self.units == 1, plain, np.rint(plain * self.units))
+        return spaces.unflatten(space, plain.copy())
+
+    def mask_in(self, observation: Any) -> Any:
+        return functools.reduce(operator.getitem, self.mask_key, observation)
+
+    def mask_parts(self, mask: Any, space: Any = None) -> list[Any]:
+        """The arrays of a mask that is nested as the actions are, in their order."""
+        space = self.action_space if space is None else space
+        if isinstance(mask, Mapping) and isinstance(space, spaces.Dict) and mask.keys() == space.keys():
+            return [part for name in space for part in self.mask_parts(mask[name], space[name])]
+        if isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
+            inner = space if isinstance(space, spaces.Tuple) else [space] * len(mask)
+            return [part for each, own in zip(mask, inner, strict=False) for part in self.mask_parts(each, own)]
+        return [mask]
+
     def _flat_mask(self, mask: Any) -> np.ndarray:
-        flat = np.ones(sum(self.choices), bool) if mask is None else np.hstack(_mask_parts(mask)) != 0
-        if len(flat) != sum(self.choices):
-            raise ValueError(f"action_mask has {len(flat)} entries, and there are {sum(self.choices)} choices")
+        size = sum(self.choices)
+        flat = np.ones(size, bool) if mask is None else np.concatenate(list(map(np.ravel, self.mask_parts(mask))))
+        if len(flat) != size or (flat.dtype != bool and not ((flat == 0) | (flat == 1)).all()):
+            raise nested.Mismatch("the action mask", f"a 0 or 1 for each of {size} choices", nested.shown(flat))
+        flat = flat != 0
         # Some environments allow nothing once an episode is over, where the state must still have a value.
         return flat if flat.all() else np.concatenate([part | ~part.any() for part in self._by_choice(flat)])
+
+    def encode_action(self, action: Any) -> np.ndarray:
+        """From a member of the action space to [action_size]. Raises `nested.Mismatch`."""
+        leaves = nested.parts(self.action_space, action, "action")
+        values = np.concatenate([nested.as_array(*leaf).ravel() for leaf in leaves])
+        if not self.choices and np.isfinite(values).all():
+            return self.within_bounds(values.astype(np.float32))
+        if self.choices and ((values >= self.first_choices) & (values < self.first_choices + self.choices)).all():
+            return values.astype(np.int64) - self.first_choices
+        raise nested.Mismatch("action", self.action_space, f"{nested.shown(action)}, which is not in it")
 
     def decode_actions(self, actions: np.ndarray) -> Any:
         """From [copies, action_size] to a sequence of members of the action space."""
@@ -163,9 +223,3 @@ class Spaces:
         if isinstance(space, spaces.Dict | spaces.Tuple):
             return [nested.assemble(space, iter(row)) for row in values.tolist()]
         return nested.members(space, values)
-
-
-def _mask_parts(mask: Any) -> list[np.ndarray]:
-    if isinstance(mask, tuple | list):
-        return [part for each in mask for part in _mask_parts(each)]
-    return [np.ravel(mask)]

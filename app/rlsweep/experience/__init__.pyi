@@ -21,4 +21,5 @@ from .replay import Transitions as Transitions
 from .returns import advantages as advantages
 from .returns import discounted_sums as discounted_sums
 from .returns import standardised as standardised
+from .reward_scaler import RewardScaler as RewardScaler
 from .rollout import Rollout as Rollout

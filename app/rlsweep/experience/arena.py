@@ -15,7 +15,7 @@ from rlsweep.streams import Streams
 NO_SEED = -1
 CUT_SHORT = -1
 """The `step` of an episode that was stopped before its end."""
-_LARGEST_BATCH = 256  # environments in play at once
+_LARGEST_BATCH = {"none": 256, "process": 8, "exclusive": 1}  # environments in play at once, by their isolation
 
 
 class World(NamedTuple):
@@ -44,7 +44,8 @@ class Arena:
     def __init__(self, world: World) -> None:
         self._world, self._spaces, self._backend = world, world.environment.spaces(), Backend(tuned=world.tuned)
         self._prepare = _fixed_normaliser(world, self._spaces, self._backend)
-        self._envs: dict[int, Envs] = {}
+        self._traits = world.environment.traits
+        self._envs: dict[tuple[int, int], Envs] = {}
         self.parents = np.empty((0, 0), np.float32)
 
     def weights_of(self, brood: Brood) -> np.ndarray:
@@ -63,16 +64,26 @@ class Arena:
         return Population(weights, self._world.network, self._spaces, self._prepare, self._backend)
 
     def play(self, brood: Brood, episodes: np.ndarray, most_steps: int) -> np.ndarray:
-        """Each genome plays the episode of its seed in `episodes`. Returns an `EPISODE` record for each."""
-        batches = np.array_split(np.arange(len(episodes)), -(-len(episodes) // _LARGEST_BATCH) or 1)
-        played = [self._play(brood.take(rows), episodes[rows].tolist(), most_steps) for rows in batches if len(rows)]
+        """Each genome plays the episode of its seed in `episodes`. Returns `EPISODE` records, in that order."""
+        batches = np.array_split(
+            np.arange(len(episodes)), -(-len(episodes) // _LARGEST_BATCH[self._traits.isolation]) or 1
+        )
+        played = [
+            self._play(self._envs_for(number, len(rows)), brood.take(rows), episodes[rows].tolist(), most_steps)
+            for number, rows in enumerate(batches)
+            if len(rows)
+        ]
         return np.concatenate([np.empty(0, EPISODE), *played])
 
-    def _play(self, brood: Brood, episodes: Sequence[int], most_steps: int) -> np.ndarray:
-        count, weights = len(episodes), self.weights_of(brood)
-        if count not in self._envs:
-            self._envs[count] = self._world.environment.make(count, 1, 1)
-        envs = self._envs[count]
+    def _envs_for(self, batch: int, count: int) -> Envs:
+        """Where each reset moves on a day, batches have copies of their own, so that all genomes play the same day."""
+        key = batch if self._traits.takes_turns else 0, count
+        if key not in self._envs:
+            self._envs[key] = self._world.environment.make(count, 1, 1)
+        return self._envs[key]
+
+    def _play(self, envs: Envs, brood: Brood, episodes: Sequence[int], most_steps: int) -> np.ndarray:
+        count, weights, readings = len(episodes), self.weights_of(brood), []
         envs.reset(Streams(episodes, "episode"))
         results, playing = np.zeros(count, EPISODE), np.ones((count, 1), bool)
         rows, population = np.arange(count), self.population(weights)
@@ -82,7 +93,9 @@ class Arena:
             for error in envs.faults.values():
                 raise error
             if len(finished := envs.episodes.drain()):
-                finished = whole_episodes(finished[playing[finished["run"], 0]])
+                finished = finished[playing[finished["run"], 0]]
+                readings.append(finished[finished["length"] == 0])
+                finished = whole_episodes(finished)
                 results[finished["run"]] = finished
                 playing[finished["run"]] = False
                 if not playing.any():
@@ -97,7 +110,7 @@ class Arena:
             most_steps,
             CUT_SHORT,
         )
-        return results
+        return np.concatenate([results, *readings])
 
     def close(self) -> None:
         for envs in self._envs.values():
@@ -106,7 +119,7 @@ class Arena:
 
 def _fixed_normaliser(world: World, spaces: Spaces, backend: Backend) -> Normaliser:
     """From random play, so that every process finds the same one and a genome always means the same policy."""
-    normaliser = normaliser_for(spaces, world.normalising_steps > 0, 1, backend)
+    normaliser = normaliser_for(world.network, spaces, world.normalising_steps > 0, 1, backend)
     envs, streams = world.environment.make(1, 1, 1), Streams([world.seed], "normalising")
     envs.reset(streams)
     for _ in range(world.normalising_steps):

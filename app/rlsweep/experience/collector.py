@@ -21,13 +21,13 @@ class Collector:
         players: Players,
         policy: ActorCritic,
         shape: tuple[int, int],
-        gamma: np.ndarray | None,
+        scaler: RewardScaler | None,
         streams: Streams,
         backend: Backend,
     ) -> None:
-        """A rollout's `shape` is its steps and its rows. Rewards are normalised if `gamma` [runs] is given."""
+        """A rollout's `shape` is its steps and its rows."""
         self.players, self._policy, self._shape, self._streams, self._backend = players, policy, shape, streams, backend
-        self._scaler = None if gamma is None else RewardScaler(gamma, shape[1])
+        self._scaler = scaler
 
     @property
     def state(self) -> State:
@@ -40,7 +40,7 @@ class Collector:
         observation, action = (x.reshape(len(x), -1, *x.shape[3:]) for x in (trace.observation, trace.action))
         inputs = policy.prepare(observation)
         policy.prepare.learn(observation)
-        if first:  # played without statistics, by a policy that hardly looks yet; raw inputs would mislead the update
+        if first:  # played blind, as there were no statistics yet
             inputs = policy.prepare(observation)
 
         ended = trace.terminated | trace.truncated

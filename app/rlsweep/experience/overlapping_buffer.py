@@ -7,6 +7,7 @@ from scipy.special import betaincinv
 from torch import Tensor
 
 from rlsweep.envs import Envs
+from rlsweep.experience.reward_scaler import RewardUnit
 from rlsweep.nn import Backend, OnArrays, QNetwork
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -27,7 +28,16 @@ class Window(NamedTuple):
 
 
 class OverlappingBuffer:
-    def __init__(self, envs: Envs, policy: QNetwork, most: int, kept: int, streams: Streams, backend: Backend) -> None:
+    def __init__(
+        self,
+        envs: Envs,
+        policy: QNetwork,
+        most: int,
+        kept: int,
+        normalise_rewards: bool,
+        streams: Streams,
+        backend: Backend,
+    ) -> None:
         self.envs, self._policy, self._kept, self._streams, self._backend = envs, policy, kept, streams, backend
         runs, rows, *features = envs.observation.shape
         shape = runs, most, rows
@@ -38,7 +48,7 @@ class OverlappingBuffer:
             "next_value": np.zeros(shape, np.float32),
             "ended": np.zeros(shape, bool),
         }
-        self._is_full = np.zeros(runs, bool)
+        self._is_full, self._unit = np.zeros(runs, bool), RewardUnit(runs) if normalise_rewards else None
         self._boldness = np.empty((runs, rows))
         self._draw_boldness(np.ones((runs, rows), bool))
         self._estimate = OnArrays(self._q_and_average, backend)
@@ -46,7 +56,11 @@ class OverlappingBuffer:
     @property
     def state(self) -> State:
         held = {**self._columns, "is_full": self._is_full} if self.envs.resumable else {}
-        return {**held, "boldness": self._boldness, **combine(envs=self.envs, streams=self._streams)}
+        return {
+            **held,
+            "boldness": self._boldness,
+            **combine(envs=self.envs, streams=self._streams, reward_unit=self._unit),
+        }
 
     def _draw_boldness(self, where: np.ndarray) -> None:
         self._boldness[where] = betaincinv(*_BOLDNESS, self._streams.uniform(where.shape[1])[where])
@@ -86,5 +100,8 @@ class OverlappingBuffer:
         inputs, continues = policy.prepare(samples), (~ended).astype(np.float32)
         policy.prepare.learn(np.ascontiguousarray(samples[:, first * rows :]))
         continues[:, -1] = 0
+        if self._unit:
+            self._unit.add(reward[:, first:].reshape(len(reward), -1).copy())
+            reward = reward / self._unit.value[:, :, None]
         columns = action.reshape(len(action), -1, 1), reward, next_value, continues
         return Window(inputs, *map(self._backend.tensor, columns)), envs.episodes.drain()

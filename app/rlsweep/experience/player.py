@@ -48,7 +48,7 @@ class Player:
         self._envs, self._policy = envs, policy
         memory = policy.blank_memory(envs.observation.shape[1])
         self._memory = None if memory is None else backend.array(memory)
-        self.faults = envs.faults
+        self.faults, self._left_at = envs.faults, envs.observation
 
     @property
     def steps(self) -> int:
@@ -61,6 +61,8 @@ class Player:
 
     def play(self, noise: np.ndarray) -> Trace:
         envs, policy, prepare, memory = self._envs, self._policy, self._policy.prepare.on_host, self._memory
+        if memory is not None and envs.observation is not self._left_at:
+            memory[:] = 0
         length, runs, rows = noise.shape[:3]
         shape = runs, length, rows
         observation = np.empty(shape + envs.observation.shape[2:], envs.observation.dtype)
@@ -80,7 +82,7 @@ class Player:
             if memory is not None:
                 memory[step.terminated | step.truncated] = 0
 
-        self._memory = memory
+        self._memory, self._left_at = memory, envs.observation
         taken = np.concatenate(actions, 1).reshape(*shape, -1)
         return Trace(
             observation, taken, reward, terminated, truncated, final_value, first_memory, envs.episodes.drain()

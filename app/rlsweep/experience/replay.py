@@ -163,7 +163,13 @@ class Replay:
         self._steps += self._shape[1]
 
     def sample(
-        self, batch: int, gamma: np.ndarray, n_step: int, streams: Streams, prepare: Callable[[np.ndarray], Tensor]
+        self,
+        batch: int,
+        gamma: np.ndarray,
+        n_step: int,
+        streams: Streams,
+        prepare: Callable[[np.ndarray], Tensor],
+        reward_unit: np.ndarray | None = None,
     ) -> Transitions:
         """Rewards are summed over `n_step` steps, or fewer where the episode or the experience so far ends."""
         spaces, shape = self._spaces, (self._shape[0], batch)
@@ -176,6 +182,8 @@ class Replay:
         )
         rings = self._frames, self._actions, self._outcomes, self._written
         _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
+        if reward_unit is not None:
+            reward /= reward_unit
         action = action.astype(np.int64) if spaces.choices else action
         tensors = self._backend.tensor(action), self._backend.tensor(reward), self._backend.tensor(discount)
         return Transitions(prepare(observations[0]), prepare(observations[1]), *tensors)

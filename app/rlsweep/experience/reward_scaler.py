@@ -8,7 +8,9 @@ from rlsweep.state import State
 
 
 @kernel
-def _scale(reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, returns: np.ndarray, moments: np.ndarray) -> None:
+def _scale(
+    reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, epsilon: float, returns: np.ndarray, moments: np.ndarray
+) -> None:
     runs, steps, envs = reward.shape
     for run, step in np.ndindex(runs, steps):
         for env in range(envs):
@@ -16,7 +18,7 @@ def _scale(reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, returns: np
             add_sample(moments[run], returns[run, env])
             if ended[run, step, env]:
                 returns[run, env] = 0
-        scale = 1 / spread(moments[run])
+        scale = 1 / spread(moments[run], epsilon) if moments[run, 0] > 1 else 0.0  # its units are unknown so far
         for env in range(envs):
             reward[run, step, env] = min(max(reward[run, step, env] * scale, -LIMIT), LIMIT)
 
@@ -24,8 +26,8 @@ def _scale(reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, returns: np
 class RewardScaler:
     """Divides rewards by the standard deviation of the discounted return so far (Engstrom et al. 2020)."""
 
-    def __init__(self, gamma: np.ndarray, copies: int) -> None:
-        self._gamma = gamma
+    def __init__(self, gamma: np.ndarray, copies: int, epsilon: float) -> None:
+        self._gamma, self._epsilon = gamma, epsilon
         self._returns = np.zeros((len(gamma), copies))
         self._moments = np.zeros((len(gamma), 3))
 
@@ -35,4 +37,35 @@ class RewardScaler:
 
     def scale(self, reward: np.ndarray, ended: np.ndarray) -> None:
         """In place, on [runs, steps, envs]."""
-        _scale(reward, ended, self._gamma, self._returns, self._moments)
+        _scale(reward, ended, self._gamma, self._epsilon, self._returns, self._moments)
+
+
+@kernel
+def _add_sizes(reward: np.ndarray, sums: np.ndarray) -> None:
+    for run, index in np.ndindex(reward.shape):
+        if reward[run, index] != 0:
+            sums[run, 0] += 1
+            sums[run, 1] += np.float64(reward[run, index]) ** 2
+
+
+class RewardUnit:
+    """The root mean square of a run's rewards so far, for learners that see a reward more than once.
+
+    Zeros are left out, or a rare reward would be magnified. So rewards of 0, 1 and -1 stay as they are.
+    """
+
+    def __init__(self, runs: int) -> None:
+        self._sums = np.zeros((runs, 2))
+
+    @property
+    def state(self) -> State:
+        return {"sums": self._sums}
+
+    def add(self, reward: np.ndarray) -> None:
+        _add_sizes(reward, self._sums)
+
+    @property
+    def value(self) -> np.ndarray:
+        """[runs, 1], and 1 until there is a reward."""
+        count, squares = self._sums[:, :1], self._sums[:, 1:]
+        return np.sqrt((squares + (count == 0)) / np.maximum(count, 1)).astype(np.float32)

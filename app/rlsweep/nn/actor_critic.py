@@ -52,7 +52,7 @@ class ActorCritic(torch.nn.Module):
         self._shared = network.shared or network.convolutional(spaces)
         self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
-        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
+        self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
         self.choose, self.value = OnArrays(self._choose, backend), OnArrays(self._value, backend)
 
     @property

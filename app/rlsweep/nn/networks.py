@@ -21,11 +21,14 @@ from rlsweep.nn.settings import Network
 from rlsweep.streams import Streams
 
 
-def normaliser_for(spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
+def normaliser_for(network: Network, spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
     if not enabled:
         return Normaliser(backend)
-    size, kind = math.prod(spaces.observation_shape), Background if spaces.pixels else Standardiser
-    return kind(runs, size, spaces.mask.start if spaces.mask else size, backend)
+    size = math.prod(spaces.observation_shape)
+    learned = spaces.mask.start if spaces.mask else size
+    if spaces.pixels:
+        return Background(runs, size, learned, backend)
+    return Standardiser(runs, size, learned, network.variance_epsilon, backend)
 
 
 class Head(NamedTuple):

@@ -24,9 +24,9 @@ def add_sample(moments: np.ndarray, value: float) -> None:
 
 
 @helper
-def spread(moments: np.ndarray) -> float:
+def spread(moments: np.ndarray, epsilon: float) -> float:
     """The standard deviation; 1 until there are two samples."""
-    return math.sqrt(moments[2] / moments[0] + 1e-8) if moments[0] > 1 else 1.0
+    return math.sqrt(moments[2] / moments[0] + epsilon) if moments[0] > 1 else 1.0
 
 
 @kernel
@@ -36,12 +36,14 @@ def _add_batch(x: np.ndarray, moments: np.ndarray, learned: int) -> None:
 
 
 @kernel
-def _standardise(x: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
+def _standardise(x: np.ndarray, moments: np.ndarray, learned: int, epsilon: float, out: np.ndarray) -> None:
     runs, batch, features = x.shape
     mean, scale = np.empty(features), np.empty(features)
     for run in range(runs):
         for feature in range(features):
-            mean[feature], scale[feature] = moments[run, feature, 1], 1 / spread(moments[run, feature])
+            mean[feature], scale[feature] = moments[run, feature, 1], 1 / spread(moments[run, feature], epsilon)
+            if feature < learned and moments[run, feature, 0] < 2:  # its units are unknown so far
+                scale[feature] = 0
         for row in range(batch):
             for feature in range(features):
                 out[run, row, feature] = min(
@@ -76,10 +78,10 @@ class Normaliser:
 class Standardiser(Normaliser):
     """Standardises each feature by all that the run has seen."""
 
-    def __init__(self, runs: int, features: int, learned: int, backend: Backend) -> None:
+    def __init__(self, runs: int, features: int, learned: int, epsilon: float, backend: Backend) -> None:
         """Features after the first `learned` are left as they are."""
         super().__init__(backend)
-        self._moments, self._learned = np.zeros((runs, features, 3)), learned
+        self._moments, self._learned, self._epsilon = np.zeros((runs, features, 3)), learned, epsilon
 
     @property
     def state(self) -> State:
@@ -90,10 +92,10 @@ class Standardiser(Normaliser):
 
     def on_host(self, observation: np.ndarray) -> np.ndarray:
         out = np.empty_like(observation)
-        _standardise(observation, self._moments, out)
+        _standardise(observation, self._moments, self._learned, self._epsilon, out)
         return out
 
     def as_tensor_function(self) -> Callable[[Tensor], Tensor]:
         mean = torch.tensor(self._moments[:, None, :, 1])
-        scale = torch.tensor(1 / np.apply_along_axis(spread, 2, self._moments)[:, None])
+        scale = torch.tensor(1 / np.apply_along_axis(spread, 2, self._moments, self._epsilon)[:, None])
         return lambda x: ((x - mean) * scale).clamp(-LIMIT, LIMIT).float()

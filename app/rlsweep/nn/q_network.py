@@ -34,7 +34,7 @@ class QNetwork(torch.nn.Module):
         self.spaces, self._sampling_epsilon, self._offset = spaces, sampling_epsilon, initial_value
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
         self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
-        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
+        self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
         self._best_action = OnArrays(lambda inputs: self.decide(inputs, None, sample=False), backend)
 
     @property

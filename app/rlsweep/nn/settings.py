@@ -8,7 +8,7 @@ from typing import Any, Literal
 from rlsweep import envs
 from rlsweep.errors import UsageError
 from rlsweep.loading import load_class
-from rlsweep.settings import Count
+from rlsweep.settings import Count, Positive
 
 Activation = Literal["tanh", "relu", "selu"]
 OptimiserName = Literal["adam", "rmsprop", "rmsprop_tf", "rmsprop_deepmind"]
@@ -27,6 +27,7 @@ class Network:
     cnn_features: Count
     memory: Count
     orthogonal: bool
+    variance_epsilon: Positive
 
     @property
     def recurrent(self) -> bool:

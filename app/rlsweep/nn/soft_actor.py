@@ -34,7 +34,7 @@ class SoftActor(torch.nn.Module):
         sizes = [features, *network.hidden, 2 * spaces.action_size]
         self.dense = Dense(initial_stack(streams, sizes, network.orthogonal, 0.01), network.activation, backend)
         self.log_temperature = torch.nn.Parameter(temperature.log())
-        self.prepare = normaliser_for(spaces, normalise, streams.runs, backend)
+        self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
         self.range = ActionRange(spaces, backend)
         self._choose = OnArrays(self._action, backend)
 

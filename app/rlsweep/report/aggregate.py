@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from rlsweep.report import drawing
 from rlsweep.report.results import Result, grouped
 from rlsweep.report.statistics import bootstrap, interquartile_mean, probability_of_improvement
+from rlsweep.store.objective import RETURN
 from rlsweep.store.run import TRAIN_RETURN
 
 _MOST_COMPARED, _MOST_DRAWN = 8, 25
@@ -29,12 +30,12 @@ def across_environments(results: Sequence[Result]) -> Aggregate | None:
     scores: dict[str, dict[str, np.ndarray]] = {result.record.configuration: {} for result in results}
     environments = []
     for environment, own in grouped([r for r in results if r.finished], lambda r: r.record.environment).items():
-        if len({result.settings.get("total_steps") for result in own}) == 1:
+        if len({(result.settings.get("total_steps"), result.objective) for result in own}) == 1:
             environments.append(environment)
             low, high = _range(own)
             for name, seeds in grouped(own, lambda result: result.record.configuration).items():
                 scores[name][environment] = np.array(
-                    [(r.score - low) / (high - low) if high > low else 1 for r in seeds]
+                    [(r.merit - low) / (high - low) if high > low else 1 for r in seeds]
                 )
     complete = {name: list(own.values()) for name, own in scores.items() if len(own) == len(environments)}
     if len(environments) < 2 or len(complete) < 2:
@@ -55,8 +56,9 @@ def _range(results: Sequence[Result]) -> tuple[float, float]:
 
     Final scores alone would stretch any difference between them, however small, to the whole scale.
     """
-    scores = [result.score for result in results]
-    return min(scores + [x for result in results for x in result.series(TRAIN_RETURN)[0, :1]]), max(scores)
+    scores, (metric, sign) = [result.merit for result in results], results[0].objective
+    first = TRAIN_RETURN if metric == RETURN else f"train/{metric}"
+    return min(scores + [sign * x for result in results for x in result.series(first)[0, :1]]), max(scores)
 
 
 def figure(aggregate: Aggregate) -> Figure:

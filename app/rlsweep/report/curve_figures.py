@@ -1,5 +1,6 @@
 """Training return against steps, or against time."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from rlsweep.report.drawing import COLOURS
 _DASHES = ["solid", "dashed", "dotted", "dashdot"]
 _MOST_TOLD_APART = 14
 _BACKGROUND: dict[str, Any] = {"color": "0.75", "linewidth": 0.6}
-_REFERENCE: dict[str, Any] = {"color": "0.3", "linestyle": (0, (6, 3)), "linewidth": 1}
+_REFERENCE_DASHES = (0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (3, 5)), (0, (12, 2))
 
 
 def figure(
@@ -24,28 +25,58 @@ def figure(
     summary: pd.DataFrame,
     references: Mapping[str, Mapping[str, float]],
     against: Literal["step", "seconds"] = "step",
+    label: str = drawing.TRAINING_RETURN,
 ) -> Figure:
     """A panel for each environment and a line for each configuration, which looks the same in every panel.
 
     Of many configurations, the best stand out and the others are grey.
     """
-    names = list(dict.fromkeys([*curves["configuration"], *summary["configuration"]]))  # in the order of the sweep
-    looks = _looks(names if len(names) <= _MOST_TOLD_APART else _best(summary, len(COLOURS) - 1))
-    legend = {name: Line2D([], [], **look) for name, look in looks.items()}
-    if len(looks) < len(names):
-        legend[f"{len(names) - len(looks)} others, with lower final scores"] = Line2D([], [], **_BACKGROUND)
-    legend |= {name: Line2D([], [], **_REFERENCE) for own in references.values() for name in own}
+    looks, legend = _looks_and_legend(curves, summary)
+    rules = reference_looks(references)
+    legend |= {name: Line2D([], [], **look) for name, look in rules.items()}
     drawn, panels = drawing.panels(summary["environment"].unique(), legend)
     for environment, axes in panels.items():
         own_curves, own_summary = (table[table["environment"] == environment] for table in (curves, summary))
         drawing.title(axes, environment, _caption(own_curves, own_summary))
-        drawing.label_training_axes(axes, "Agent steps" if against == "step" else "Wall time of the run's group (s)")
-        _draw_panel(axes, own_curves, against, looks, list(references.get(environment, {}).values()))
+        drawing.label_training_axes(
+            axes, "Agent steps" if against == "step" else "Wall time of the run's group (s)", label
+        )
+        levels = [(level, rules[name]) for name, level in references.get(environment, {}).items()]
+        _draw_panel(axes, own_curves, against, looks, levels)
     return drawn
 
 
+def readings_figure(curves: Mapping[str, pd.DataFrame], summary: pd.DataFrame) -> Figure:
+    """A panel for each metric, by its label, in each environment."""
+    looks, legend = _looks_and_legend(next(iter(curves.values())), summary)
+    several = summary["environment"].nunique() > 1
+    each = {(str(name), label): own for label, table in curves.items() for name, own in table.groupby("environment")}
+    drawn, panels = drawing.panels([f"{name}: {label}" if several else label for name, label in each], legend)
+    for (title, axes), own in zip(panels.items(), each.values(), strict=True):
+        drawing.title(axes, title, "")
+        drawing.label_training_axes(axes, up="Mean over training episodes")
+        _draw_panel(axes, own, "step", looks, [])
+    return drawn
+
+
+def reference_looks(references: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, Any]]:
+    names = dict.fromkeys(name for own in references.values() for name in own)
+    dashes = itertools.cycle(_REFERENCE_DASHES)
+    return {name: {"color": "0.3", "linestyle": next(dashes), "linewidth": 1.1} for name in names}
+
+
+def _looks_and_legend(curves: pd.DataFrame, summary: pd.DataFrame) -> tuple[dict[str, Any], dict[str, Line2D]]:
+    names = list(dict.fromkeys([*curves["configuration"], *summary["configuration"]]))  # in the order of the sweep
+    looks = _looks(names if len(names) <= _MOST_TOLD_APART else _best(summary, len(COLOURS) - 1))
+    legend = {name: Line2D([], [], **look) for name, look in looks.items()}
+    if len(looks) < len(names):
+        legend[f"{len(names) - len(looks)} others, with worse final scores"] = Line2D([], [], **_BACKGROUND)
+    return looks, legend
+
+
 def _best(summary: pd.DataFrame, count: int) -> list[str]:
-    places = summary.groupby("environment")["eval_return"].rank(ascending=False, na_option="bottom")
+    merit = summary["objective_mean"].where(summary["objective"].str.startswith("max"), -summary["objective_mean"])
+    places = merit.groupby(summary["environment"]).rank(ascending=False, na_option="bottom")
     return list(places.groupby(summary["configuration"], sort=False).mean().nsmallest(count).index)
 
 
@@ -65,7 +96,9 @@ def _looks(configurations: list[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _draw_panel(axes: Axes, curves: pd.DataFrame, against: str, looks: dict[str, Any], levels: list[float]) -> None:
+def _draw_panel(
+    axes: Axes, curves: pd.DataFrame, against: str, looks: dict[str, Any], levels: list[tuple[float, Any]]
+) -> None:
     if curves.empty:
         axes.text(0.5, 0.5, "No episode finished", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
@@ -81,10 +114,10 @@ def _draw_panel(axes: Axes, curves: pd.DataFrame, against: str, looks: dict[str,
             others.append(np.column_stack([x, y]))
     if others:
         axes.add_collection(LineCollection(others, zorder=0, **_BACKGROUND))
-    for level in levels:
-        axes.axhline(level, **_REFERENCE)
+    for level, look in levels:
+        axes.axhline(level, **look)
     axes.autoscale_view()
-    drawing.keep_in_view(axes, np.array([*curves["episode_return"], *levels]))
+    drawing.keep_in_view(axes, np.array([*curves["episode_return"], *(level for level, _ in levels)]))
     axes.set_xlim(left=0)
 
 

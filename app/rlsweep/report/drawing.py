@@ -18,9 +18,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlsweep.store.files import replacing
+from rlsweep.store.objective import Objective
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+
+TRAINING_RETURN = "Training episode return"
 
 _STYLE: Any = {
     "axes.spines.right": False,
@@ -68,9 +71,16 @@ def title(axes: Axes, text: str, caption: str) -> None:
     axes.set_title(caption, loc="right", fontsize=8, color="0.35")
 
 
-def label_training_axes(axes: Axes, across: str = "Agent steps") -> None:
-    axes.set(xlabel=across, ylabel="Training episode return")
+def label_training_axes(axes: Axes, across: str = "Agent steps", up: str = TRAINING_RETURN) -> None:
+    axes.set(xlabel=across, ylabel=wrapped(up, 40))
     axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(6, integer=True))
+
+
+def objective_label(objectives: Collection[str], which: str = "Final evaluation") -> str:
+    (objective, *others) = map(Objective.parse, dict.fromkeys(objectives))
+    return (
+        f"{which} objective" if others else f"{which} {objective.label}" + " (lower is better)" * (objective.sign < 0)
+    )
 
 
 def keep_in_view(axes: Axes, values: np.ndarray) -> None:

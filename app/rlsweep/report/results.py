@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rlsweep.settings import flattened
+from rlsweep.store.added_settings import added_settings
+from rlsweep.store.objective import LENGTH, RETURN, Objective
 from rlsweep.store.run import EVAL_RETURN, WHAT_IS_LEARNED, RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
 
@@ -20,13 +22,15 @@ class Result:
     record: RunRecord
     settings: dict[str, str]
     metrics: list[dict[str, Any]]
+    objective: Objective
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
         record, config = folder.record(), folder.config()  # the status first: once it is final, so are the metrics
+        config |= {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
         learned = flattened({key: config[key] for key in WHAT_IS_LEARNED if key in config})
         settings = {".".join(keys): _as_text(value) for keys, value in learned if value != {}}
-        return cls(folder, record, settings, folder.metrics())
+        return cls(folder, record, settings, folder.metrics(), Objective.parse(config["evaluation"]["objective"]))
 
     @property
     def finished(self) -> bool:
@@ -36,6 +40,22 @@ class Result:
     def score(self) -> float:
         """Of the final policy of a finished run."""
         return self.metrics[-1][EVAL_RETURN]
+
+    @property
+    def value(self) -> float:
+        """Of its objective."""
+        return self.objective.value(self.metrics[-1], "eval/")
+
+    @property
+    def merit(self) -> float:
+        """The same, signed so that more is better."""
+        return self.objective.sign * self.value
+
+    @property
+    def readings(self) -> dict[str, float]:
+        """The environment's own metrics, in the final evaluation."""
+        own = {key.removeprefix("eval/"): x for key, x in self.metrics[-1].items() if key.startswith("eval/")}
+        return {name: x for name, x in own.items() if name not in (RETURN, LENGTH, "capped_episodes")}
 
     def series(self, *names: str) -> np.ndarray:
         """[names, points], from the rows that have the last of them."""

@@ -14,7 +14,6 @@ from matplotlib.ticker import NullFormatter, NullLocator
 from rlsweep.report import drawing
 
 _MOST_TICKS, _MOST_CELLS_ACROSS, _MOST_LABELLED_CELLS = 8, 25, 100
-_SCORE = "Final evaluation return"
 
 
 def figures(summary: pd.DataFrame, swept: Sequence[str], searched: bool) -> Iterator[tuple[str, Figure]]:
@@ -63,16 +62,19 @@ def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool)
             own.assign(x=own[key].map(places)).sort_values("x").groupby("line", sort=False)
         ):
             x, colour = rows["x"] + (0 if on_scale else 0.04 * (index - (len(colours) - 1) / 2)), colours[str(line)]
-            axes.vlines(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.4 if joined else 0.12)
+            axes.vlines(x, rows["objective_low"], rows["objective_high"], color=colour, alpha=0.4 if joined else 0.12)
             axes.plot(
-                x, rows["eval_return"], "o-" if joined and numbers is not None else "o", color=colour, markersize=4
+                x, rows["objective_mean"], "o-" if joined and numbers is not None else "o", color=colour, markersize=4
             )
             lost = x[rows["seeds"] == 0]
             axes.plot(lost, [0.03] * len(lost), "x", color=colour, transform=axes.get_xaxis_transform())
         caption = "trials of the search, 95% intervals" if searched else "95% intervals"
         drawing.title(axes, environment, caption + ("" if own["seeds"].all() else "\nx: no seed finished"))
-        axes.set(xlabel=drawing.wrapped(_short(key), 50), ylabel=_SCORE)
-        drawing.keep_in_view(axes, own["eval_return"].to_numpy())
+        axes.set(
+            xlabel=drawing.wrapped(_short(key), 50),
+            ylabel=drawing.wrapped(drawing.objective_label(list(own["objective"])), 40),
+        )
+        drawing.keep_in_view(axes, own["objective_mean"].to_numpy())
         if not on_scale:
             _label_ticks(axes, texts)
         elif numbers is not None and numbers[0] > 0 and numbers[-1] > 20 * numbers[0]:
@@ -99,11 +101,11 @@ def _heat_maps(summary: pd.DataFrame, down: str, across: str) -> Figure:
     figure, panels = drawing.panels(names.unique(), {})
     for name, axes in panels.items():
         own = summary[names == name].drop_duplicates([down, across])
-        grid = own.pivot(index=down, columns=across, values="eval_return")
+        grid = own.pivot(index=down, columns=across, values="objective_mean")
         scores = grid.reindex(index=rows, columns=columns).to_numpy()
-        rivals = summary["eval_return"][summary["environment"] == own["environment"].iloc[0]]
+        rivals = summary["objective_mean"][summary["environment"] == own["environment"].iloc[0]]
         image = axes.imshow(scores, "viridis", aspect="auto", vmin=rivals.min(), vmax=rivals.max(), origin="lower")
-        figure.colorbar(image, ax=axes, label=_SCORE)
+        figure.colorbar(image, ax=axes, label=drawing.wrapped(drawing.objective_label(list(own["objective"])), 40))
         for (row, column), score in np.ndenumerate(scores) if scores.size <= _MOST_LABELLED_CELLS else ():
             dark = np.isfinite(score) and np.less(image.norm(score), 0.6)
             text = f"{score:.3g}" if abs(score) < 100 else f"{score:.0f}" if np.isfinite(score) else "none"

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rlsweep.report.baselines import BASELINE
 from rlsweep.report.results import Result, by_configuration, grouped
 from rlsweep.report.statistics import over_seeds, significant, welch
-from rlsweep.store.run import EVAL_CAPPED, REFERENCE, TRAIN_RETURN
+from rlsweep.store.objective import SUCCESS
+from rlsweep.store.run import EVAL_CAPPED, TRAIN_RETURN
 
+READING = "eval/"
+"""Starts the name of a column that has one of the environment's own metrics."""
 _CURVE_COLUMNS = ["environment", "configuration", "step", "seconds", "seeds", "episode_return", "ci_low", "ci_high"]
 _MOST_CURVE_POINTS = 200
 
 
-def summary(results: Sequence[Result]) -> pd.DataFrame:
+def summary(results: Sequence[Result], ranked: bool = True) -> pd.DataFrame:
     """The best first. Scores come from finished runs alone. The other runs are counted beside them."""
-    rows, ranks, configurations = [], _ranks(results), by_configuration(results)
+    rows, ranks, configurations = [], _ranks(results) if ranked else {}, by_configuration(results)
     environments = list(dict.fromkeys(environment for environment, _ in configurations))
 
     def place(key: tuple[str, str]) -> tuple[float, ...]:
@@ -29,6 +32,7 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
         finished = [result for result in seeds if result.finished]
         failed = sum(result.record.status == "failed" for result in seeds)
         score = over_seeds(np.array([result.score for result in finished] or [np.nan]))
+        value = over_seeds(np.array([result.value for result in finished] or [np.nan]))
         rank, verdict = ranks.get((environment, configuration), (None, ""))
         rows.append(
             {
@@ -46,16 +50,41 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
                 "failed": failed,
                 "unfinished": len(seeds) - len(finished) - failed,
                 "capped_episodes": int(sum(result.metrics[-1][EVAL_CAPPED] for result in finished)),
+                "objective": str((finished or seeds)[0].objective),
+                "objective_mean": float(value.mean),
+                "objective_low": float(value.low),
+                "objective_high": float(value.high),
+                **_mean_readings(finished),
             }
         )
     return pd.DataFrame(rows).astype({"steps": "Int64", "rank": "Int64"})
 
 
+def _mean_readings(finished: Sequence[Result]) -> dict[str, float]:
+    readings = [result.readings for result in finished]
+    means = {}
+    for name in dict.fromkeys(name for own in readings for name in own):
+        values = [own.get(name, 0.0) for own in readings if name in own or name == SUCCESS]
+        means[f"{READING}{name}"] = sum(values) / len(values)
+    return means
+
+
+def with_baselines(table: pd.DataFrame, baselines: Sequence[Result]) -> pd.DataFrame:
+    """Their rows come after each environment's own, and have no rank."""
+    if not baselines:
+        return table
+    theirs = summary(baselines, ranked=False).assign(algorithm=BASELINE, steps=None).astype({"steps": "Int64"})
+    joined, order = pd.concat([table, theirs], ignore_index=True), list(table["environment"].unique())
+    return joined.sort_values("environment", key=lambda names: names.map(order.index), kind="stable")
+
+
 def _ranks(results: Sequence[Result]) -> dict[tuple[str, str], tuple[int, str]]:
     """Among the configurations that had the same number of steps on one environment."""
     ranks, finished = {}, [result for result in results if result.finished]
-    for rivals in grouped(finished, lambda r: (r.record.environment, r.settings.get("total_steps"))).values():
-        scores = {key: np.array([result.score for result in seeds]) for key, seeds in by_configuration(rivals).items()}
+    for rivals in grouped(
+        finished, lambda r: (r.record.environment, r.settings.get("total_steps"), r.objective)
+    ).values():
+        scores = {key: np.array([result.merit for result in seeds]) for key, seeds in by_configuration(rivals).items()}
         means = {key: own.mean() for key, own in scores.items()}
         best, *others = sorted(means, key=means.__getitem__, reverse=True)
         p_values = np.array([welch(scores[best], scores[key]) for key in others])
@@ -65,30 +94,15 @@ def _ranks(results: Sequence[Result]) -> dict[tuple[str, str], tuple[int, str]]:
     return ranks
 
 
-def references(results: Sequence[Result]) -> dict[str, dict[str, float]]:
-    """For each environment, what its fixed policies scored, unless the sweep varies the environment's settings."""
-    found: dict[str, dict[str, float]] = {}
-    for environment, own in grouped(results, lambda result: result.record.environment).items():
-        scored = [(r, rows[-1]) for r in own if (rows := [row for row in r.metrics if _references_in(row)])]
-        changes_task = any(key.startswith("environment") for result in own for key in result.record.swept)
-        names = _references_in(scored[0][1]) if scored and not changes_task else []
-        found[environment] = {n.removeprefix(REFERENCE): float(np.mean([row[n] for _, row in scored])) for n in names}
-    return found
-
-
-def _references_in(row: dict[str, Any]) -> list[str]:
-    return [name for name in row if name.startswith(REFERENCE)] if EVAL_CAPPED in row else []
-
-
-def curves(results: Sequence[Result]) -> pd.DataFrame:
-    """Training return over the steps that all of a curve's seeds cover, so nothing is extrapolated.
+def curves(results: Sequence[Result], metric: str = TRAIN_RETURN) -> pd.DataFrame:
+    """A metric over the steps that all of a curve's seeds cover, so nothing is extrapolated.
 
     A curve has the finished seeds, like the summary. If there are none, it has the seeds that got anywhere.
     """
     frames = []
     for (environment, configuration), seeds in by_configuration(results).items():
         chosen = [result for result in seeds if result.finished] or seeds
-        series = [_thinned(x) for result in chosen if (x := result.series("step", "time/elapsed", TRAIN_RETURN)).size]
+        series = [_thinned(x) for result in chosen if (x := result.series("step", "time/elapsed", metric)).size]
         if not series:
             continue
         first, last = max(steps[0] for steps, *_ in series), min(steps[-1] for steps, *_ in series)

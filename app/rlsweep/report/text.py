@@ -6,55 +6,62 @@ from typing import Any
 
 import pandas as pd
 
+from rlsweep import digits
+from rlsweep.report.baselines import BASELINE
 from rlsweep.report.results import Result
+from rlsweep.report.tables import READING
+from rlsweep.store.objective import RETURN, SUCCESS, Objective, label_of
 
-_HEADINGS = (
-    "environment",
-    "rank",
-    "configuration",
-    "seeds",
-    "steps",
-    "eval return",
-    "95% interval",
-    "versus best",
-    "notes",
-)
 LEFT_ALIGNED = {"environment", "configuration", "versus best", "notes", "beats"}
 METHOD = (
-    "Final policies' mean evaluation return over seeds, with Student's t intervals. Ranks are among configurations "
+    "Final policies' mean evaluation score over seeds, with Student's t intervals. Ranks are among configurations "
     "with the same steps. Worse means by Welch's test at 5%, with Holm's correction."
 )
+_MOST_READINGS_PRINTED = 2
 _MOST_ROWS_PRINTED, _MOST_FAILURES_PRINTED = 20, 10  # for each environment, and in all
 
 
-def _cells(row: Any) -> list[str]:
-    digits = 1 if abs(row.eval_return) >= 10 else 3
-    notes = {"failed": row.failed, "unfinished": row.unfinished, "episodes capped": row.capped_episodes}
-    return [
-        row.environment,
-        "" if pd.isna(row.rank) else str(row.rank),
-        row.configuration,
-        str(row.seeds),
-        f"{row.steps:,}" if row.seeds else "",
-        f"{row.eval_return:.{digits}f}" if row.seeds else "",
-        f"{row.ci_low:.{digits}f} to {row.ci_high:.{digits}f}" if row.seeds > 1 else "",
-        row.versus_best,
-        ", ".join(f"{count} {what}" for what, count in notes.items() if count),
-    ]
+def _cells(row: Any, readings: Sequence[str]) -> dict[str, str]:
+    objective, is_baseline = Objective.parse(row["objective"]), row["algorithm"] == BASELINE
+    value, low, high = (row[f"objective_{part}"] for part in ("mean", "low", "high"))
+    notes = {"failed": row["failed"], "unfinished": row["unfinished"], "episodes capped": row["capped_episodes"]}
+    others = {name.removeprefix(READING): row[name] for name in readings} | {RETURN: row["eval_return"]}
+    return {
+        "environment": row["environment"],
+        "rank": "" if pd.isna(row["rank"]) else str(row["rank"]),
+        "configuration": row["configuration"],
+        "seeds": "" if is_baseline else str(row["seeds"]),
+        "steps": "" if pd.isna(row["steps"]) else f"{row['steps']:,}",
+        _heading(objective.metric): "" if pd.isna(value) else digits.shown(value),
+        "95% interval": ""
+        if pd.isna(low)
+        else f"{digits.shown(low, value or high)} to {digits.shown(high, value or high)}",
+        "versus best": BASELINE if is_baseline else row["versus_best"],
+        **{_heading(name): digits.shown(x) for name, x in others.items() if name != objective.metric and pd.notna(x)},
+        "notes": ", ".join(f"{count} {what}" for what, count in notes.items() if count),
+    }
 
 
-def columns(summary: pd.DataFrame) -> dict[str, list[str]]:
-    """By heading. Those with nothing in them are left out."""
-    cells = zip(*map(_cells, summary.itertuples()), strict=True)
-    return {heading: list(column) for heading, column in zip(_HEADINGS, cells, strict=True) if any(column)}
+def _heading(metric: str) -> str:
+    return f"eval {metric}" if metric == RETURN else metric if label_of(metric) in LEFT_ALIGNED else label_of(metric)
 
 
-def _padded(summary: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
+def columns(summary: pd.DataFrame, most_readings: int | None = None) -> dict[str, list[str]]:
+    """By heading. Those with nothing in them are left out. The success rate is the first of the readings."""
+    readings = sorted(
+        (name for name in summary.columns if name.startswith(READING)), key=lambda name: not name.endswith(SUCCESS)
+    )
+    rows = [_cells(row, readings[:most_readings]) for row in summary.to_dict("records")]
+    headings = sorted(dict.fromkeys(heading for row in rows for heading in row), key="notes".__eq__)
+    return {heading: column for heading in headings if any(column := [row.get(heading, "") for row in rows])}
+
+
+def _padded(summary: pd.DataFrame, escape: Callable[[str], str], most_readings: int | None = None) -> list[list[str]]:
     """The headings, a rule and the rows."""
     padded = []
-    for heading, column in columns(summary).items():
+    for heading, column in columns(summary, most_readings).items():
         left = heading in LEFT_ALIGNED
-        cells = [heading, *(map(escape, column) if left else column)]
+        cells = [escape(heading), *(map(escape, column) if left else column)]
         width = max(map(len, cells))
         first, *rest = (cell.ljust(width) if left else cell.rjust(width) for cell in cells)
         padded.append([first, "-" * width, *rest])
@@ -66,8 +73,9 @@ def failures(results: Sequence[Result]) -> list[Result]:
 
 
 def for_terminal(summary: pd.DataFrame, results: Sequence[Result], notes: Sequence[str]) -> str:
-    shown, failed = summary.groupby("environment", sort=False).head(_MOST_ROWS_PRINTED), failures(results)
-    lines = ["  ".join(row).rstrip() for row in _padded(shown, str)]
+    early = summary.groupby("environment", sort=False).cumcount() < _MOST_ROWS_PRINTED
+    shown, failed = summary[early | (summary["algorithm"] == BASELINE)], failures(results)
+    lines = ["  ".join(row).rstrip() for row in _padded(shown, str, _MOST_READINGS_PRINTED)]
     if len(shown) < len(summary):
         lines.append(f"... and {len(summary) - len(shown):,} more rows in the report")
     lines += ["", *notes] if notes else []

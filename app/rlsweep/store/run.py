@@ -18,10 +18,14 @@ Status = Literal["pending", "running", "finished", "failed", "interrupted"]
 
 TRAIN_RETURN, EVAL_RETURN, EVAL_CAPPED = "train/episode_return", "eval/return", "eval/capped_episodes"
 REFERENCE = "reference/"
-"""Starts the name of a metric that is some fixed policy's score on the evaluation's episodes."""
+"""Starts the name of a metric that is a baseline's, on the evaluation's episodes."""
 WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation")
 """The parts of a config that bear on a run's score, the seed aside."""
 _EPISODES_HEADER = "step,return,length,truncated\n"
+
+
+def reference_key(baseline: str, metric: str = "return") -> str:
+    return f"{REFERENCE}{baseline}" + ("" if metric == "return" else f"/{metric}")
 
 
 @dataclass(frozen=True)

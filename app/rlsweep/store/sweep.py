@@ -41,6 +41,10 @@ class SweepFolder:
         return self.path / "report"
 
     @property
+    def evaluations_path(self) -> Path:
+        return self.path / "evaluations"
+
+    @property
     def tasks_path(self) -> Path:
         """While this file exists, Slurm may be training runs, whether or not any command is."""
         return self.path / "slurm" / "tasks.json"

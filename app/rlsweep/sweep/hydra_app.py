@@ -32,6 +32,8 @@ from rlsweep.sweep.session import sweep_session
 from rlsweep.training import torchrun
 from rlsweep.training.job import Job
 
+_ONE_MACHINE = "batched", "basic"  # launchers whose runs can be made to take turns
+
 
 @exit_on_bad_input()  # here too, or Hydra adds a line of its own
 def train(config: DictConfig) -> None:
@@ -77,6 +79,10 @@ def sweep(master: DictConfig, arguments: Sequence[str], loader: Any, launcher: L
     runs = plan_grid(master, arguments, loader)
     if runs[0].job.hardware.executor and master.hydra.runtime.choices["hydra/launcher"] != "batched":
         raise UsageError("hardware=slurm submits the jobs itself, so it takes no other launcher.")
+    in_parallel = runs[0].job.hardware.executor or master.hydra.runtime.choices["hydra/launcher"] not in _ONE_MACHINE
+    if in_parallel and len(exclusive := [run for run in runs if run.job.isolation == "exclusive"]) > 1:
+        name = exclusive[0].job.environment.name
+        raise UsageError(f"Only one copy of {name} can exist at a time, so use the default launcher and hardware.")
     if torchrun.rank() is not None:
         raise UsageError("Under torchrun, a command trains one run. Leave out -m.")
     with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)) as folder:

@@ -55,7 +55,7 @@ class Machine:
 
     def largest_group(self, job: Job) -> int:
         """Beyond these sizes batching gains nothing."""
-        if job.spreads_over_cores or job.network.module:
+        if job.spreads_over_cores or job.network.module or job.isolation != "none":
             return 1
         on_gpu = self.gpus and job.wants_gpu
         useful = (16 if job.trains_alone else 1024) if on_gpu else (1 if job.trains_alone else 32)

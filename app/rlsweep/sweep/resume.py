@@ -9,7 +9,8 @@ from filelock import Timeout
 
 from rlsweep.config.code_digests import code_digests
 from rlsweep.config.compose import compose_plain
-from rlsweep.config.schema import check_pairing, parse_job, stored_config
+from rlsweep.config.pairing import check_pairing
+from rlsweep.config.schema import parse_job, stored_config
 from rlsweep.errors import UsageError
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder

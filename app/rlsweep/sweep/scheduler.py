@@ -62,6 +62,8 @@ def _memory_of(group: list[Run]) -> int:
 def _has_room(machine: Machine, active: list[list[Run]], group: list[Run]) -> bool:
     together = [*active, group]
     busy = sum(each[0].job.processes for each in together)
+    if sum(each[0].job.isolation == "exclusive" for each in together) > 1:
+        return False
     return not active or (busy <= machine.cores and sum(map(_memory_of, together)) <= machine.memory)
 
 
@@ -75,7 +77,16 @@ def _start(group: list[Run], device: str, threads: int, display: Display) -> tup
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
     label = " ".join(shared_words(folders))
     training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))
-    return processes.Worker("rlsweep.training.worker:train_group", jobs, folders, placement), training
+
+    def on_stall(row: int | None, notice: str) -> None:
+        stalled = [folders[row]] if row is not None and len(folders) > 1 else folders
+        name = stalled[0].record().name if len(stalled) == 1 else training.row.label
+        display.say(f"Waiting: {name}: {stalled[0].without_credentials(notice)}")
+        for folder in stalled:
+            folder.log(notice)
+
+    target = "rlsweep.training.worker:train_group"
+    return processes.Worker(target, jobs, folders, placement, on_stall=on_stall), training
 
 
 def _wind_up(training: _Training, death: str | None, display: Display) -> list[list[Run]]:

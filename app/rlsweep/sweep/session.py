@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rlsweep.config.compose import PlannedRun
+from rlsweep.config.pairing import notes_on
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep import claim, provenance
@@ -24,6 +25,8 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, stud
     address = Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
     torchrun.check(runs[0].job.hardware)
     Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
+    for note in notes_on([run.job for run in runs]):
+        print(note, file=sys.stderr)
     record = provenance.new_sweep_record([run.config for run in runs], study, address.fingerprint)
     with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
         yield sweep

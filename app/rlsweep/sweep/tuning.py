@@ -51,7 +51,7 @@ def tune(master: DictConfig, arguments: Sequence[str], loader: Any, settings: St
     with sweep_session(Path(master.hydra.sweep.dir), first, Path(master.hydra.runtime.cwd), identity) as sweep:
         train_runs(sweep.runs())
         while not study.scores(sweep, "retest") and (points := study.ask(tried := study.scores(sweep, "search"))):
-            _say_best(tried, settings.trials)
+            _say_best(tried, settings.trials, first[0].job.objective.sign)
             train_runs(_add(sweep, study.plan(points, "search")))
         if not study.scores(sweep, "retest") and (
             finalists := _best(study.scores(sweep, "search"), settings.finalists)
@@ -76,10 +76,10 @@ def _best(scores: Sequence[tuple[Point, float | None]], count: int) -> list[Poin
     return [point for point, _ in sorted(scored, key=lambda pair: -pair[1])[:count]]
 
 
-def _say_best(scores: Sequence[tuple[Point, float | None]], trials: int) -> None:
+def _say_best(scores: Sequence[tuple[Point, float | None]], trials: int, sign: int) -> None:
     best = max((score for _, score in scores if score is not None), default=None)
     print(
-        f"{len(scores)} of {trials} trials done" + ("" if best is None else f"; best so far {best:.6g}"),
+        f"{len(scores)} of {trials} trials done" + ("" if best is None else f"; best so far {sign * best:.6g}"),
         file=sys.stderr,
     )
 
@@ -113,13 +113,13 @@ class _Study:
         return [dataclasses.replace(run, record=dataclasses.replace(run.record, stage=stage)) for run in runs]
 
     def scores(self, sweep: SweepFolder, stage: Stage) -> list[tuple[Point, float | None]]:
-        """Each trial's mean final score, or None if one of its seeds failed."""
+        """Each trial's mean objective, signed so that more is better, or None if one of its seeds failed."""
         trials: dict[str, tuple[Point, list[float | None]]] = {}
         for run in sweep.runs():
             if (record := run.record()).stage == stage:
                 result = Result.read(run)
                 point = {key: ({"algorithm": record.algorithm} | record.swept)[key] for key in self.space.distributions}
-                score = result.score if result.finished else None
+                score = result.merit if result.finished else None
                 trials.setdefault(record.configuration, (point, []))[1].append(score)
         return [(point, None if None in own else statistics.fmean(own)) for point, own in trials.values()]  # type: ignore[arg-type]
 
@@ -129,7 +129,8 @@ class _Study:
         seed = (1_000_003 * settings.sampler_seed + len(scores)) % 2**32
         sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
         search = optuna.create_study(direction="maximize", sampler=sampler)
-        failure = min((score for _, score in scores if score is not None), default=0) - 1  # a region to keep away from
+        failure = min((score for _, score in scores if score is not None), default=0)
+        failure -= abs(failure) or 1  # a region to keep away from
         for point, score in scores:
             value = failure if score is None else score
             search.add_trial(

@@ -13,6 +13,7 @@ from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.tracking.address import Address
 from rlsweep.tracking.database import connect
+from rlsweep.tracking.keys import key_for
 from rlsweep.tracking.mirror import Mirror, catch_up
 
 
@@ -42,7 +43,7 @@ def download_checkpoint(address: Address, run_id: str, name: str, folder: Path) 
 def attach(address: Address, run_id: str, step: int, metrics: Mapping[str, float], files: Sequence[Path]) -> None:
     with _store(address, "add the evaluation to MLflow") as client:
         for name, value in metrics.items():
-            client.log_metric(run_id, name, value, step=step)
+            client.log_metric(run_id, key_for(name), value, step=step)
         for path in files:
             client.log_artifact(run_id, str(path), "evaluations")
 

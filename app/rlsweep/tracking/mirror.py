@@ -1,7 +1,6 @@
 """Copies a sweep's folder into MLflow. What has been copied is read back from MLflow, so any step can be repeated."""
 
 import functools
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from rlsweep.store.run import MetricsReader, RunFolder, RunRecord, shared_words
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 from rlsweep.tracking.address import Address
 from rlsweep.tracking.database import experiment_id
+from rlsweep.tracking.keys import key_for
 
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 _REPORT = "report"
@@ -121,7 +121,7 @@ class Mirror:
         step = int(copy.tags.get("step", -1))  # after a kill, a run takes some steps again
         rows = [row for row in self._readers.setdefault(run, MetricsReader(run)).new_rows() if row["step"] > step]
         metrics = [
-            Metric(_key(key), value, int(row["timestamp"] * 1000), row["step"])
+            Metric(key_for(key), value, int(row["timestamp"] * 1000), row["step"])
             for row in rows
             for key, value in row.items()
             if key not in ("step", "timestamp")
@@ -155,12 +155,12 @@ def catch_up(client: MlflowClient, address: Address) -> None:
                 Mirror(client, address, sweep).finish()
 
 
-def _key(name: object) -> str:
-    return re.sub(r"[^\w\-. :/]", "_", str(name))[:250]
-
-
 def _params(config: dict[str, Any]) -> list[Param]:
-    return [Param(_key(".".join(keys).replace("/", "_")), str(value)[:6000]) for keys, value in flattened(config)]
+    """A key with a dot in it is quoted, as it would pass for a nested one."""
+    return [
+        Param(key_for(".".join(repr(key) if "." in key else key for key in keys)), str(value)[:6000])
+        for keys, value in flattened(config)
+    ]
 
 
 def _milliseconds(seconds: float | None) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from rlsweep import envs, nn
 from rlsweep.settings import Count, Natural, Positive, Processes, per_run_names
+from rlsweep.store.objective import Objective
 
 _WEIGHTS_WORTH_A_GPU = 500_000
 _spaces: dict[str, envs.Spaces] = {}
@@ -40,7 +41,10 @@ class Evaluation:
     times: Count
     episodes: Count
     sample_actions: bool
-    max_episode_steps: Count
+    max_episode_steps: Count | None
+    kwargs: dict[str, Any]
+    objective: str
+    baselines: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,18 @@ class Job(TopLevel):
     hardware: Hardware
     evaluation: Evaluation
     episode_plot: EpisodePlot
+    evaluated_on: envs.Environment
+    """The environment, with `evaluation.kwargs`."""
+
+    @property
+    def objective(self) -> Objective:
+        return Objective.parse(self.evaluation.objective)
+
+    @property
+    def isolation(self) -> envs.Isolation:
+        """The most that training or evaluation needs."""
+        both = {self.environment.traits.isolation, self.evaluated_on.traits.isolation}
+        return "exclusive" if "exclusive" in both else "process" if "process" in both else "none"
 
     @property
     def trains_alone(self) -> bool:
@@ -94,12 +110,12 @@ class Job(TopLevel):
         """Bytes for one run, by the setting that asks for them."""
         settings, spaces = self.algorithm, self.spaces
         needs = settings.memory_needed(spaces, self.network) if hasattr(settings, "memory_needed") else {}
-        copy = getattr(self.environment, "bytes_a_copy", 0) + 4 * spaces.agents * spaces.observation_bytes
+        copy = self.environment.bytes_a_copy + 4 * spaces.agents * spaces.observation_bytes
         needs["num_envs"] = needs.get("num_envs", 0) + getattr(settings, "num_envs", 0) * copy
         needs = {f"algorithm.{name}": size * getattr(settings, "workers", 1) for name, size in needs.items()}
         return {
             **needs,
-            "evaluation.episodes": self.evaluation.episodes * copy,
+            "evaluation.episodes": (1 if self.evaluated_on.traits.in_turn else self.evaluation.episodes) * copy,
             "network.hidden": 32 * self._dense_weights,
         }
 

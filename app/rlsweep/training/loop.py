@@ -25,7 +25,7 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
 
     def evaluate() -> None:
         scores = evaluator.score(trainer.policy, recorder.step, lambda: channel.stopping)
-        recorder.fail(evaluator.envs.faults)
+        recorder.fail(evaluator.faults)
         if scores:
             recorder.save_best(scores)
             recorder.write_row(scores)

@@ -8,6 +8,7 @@ import rich.progress
 from rich.console import Console
 from rich.table import Column
 
+from rlsweep import digits
 from rlsweep.training.job import Progress
 
 _LINE_SECONDS = 10
@@ -64,7 +65,7 @@ class Display:
         row.first = row.first or (now, progress.step)
         parts = [f"{_short(progress.step)}/{_short(row.total_steps)} steps"]
         if progress.mean_return is not None:
-            parts.append(f"return {progress.mean_return:.1f}")
+            parts.append(f"return {digits.shown(progress.mean_return)}")
         if progress.step > row.first[1] and now - row.first[0] > 0.1:
             speed = (progress.step - row.first[1]) / (now - row.first[0])
             parts.append(f"{_short(speed * row.runs)}/s")

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from rlsweep.algorithms.interface import Outcome, Trainer
-from rlsweep.envs import EPISODE, whole_episodes
-from rlsweep.errors import describe
+from rlsweep.envs import EPISODE, mean_readings, whole_episodes
+from rlsweep.errors import UsageError, describe, suggest
 from rlsweep.state import without_replay
 from rlsweep.store import checkpoints
+from rlsweep.store.objective import RETURN
 from rlsweep.store.restart import Restart
-from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, REFERENCE, TRAIN_RETURN, RunFolder
-from rlsweep.training.evaluation import Scores
+from rlsweep.store.run import EVAL_RETURN, TRAIN_RETURN, RunFolder
+from rlsweep.training.evaluation import Scores, evaluation_row
 from rlsweep.training.job import Job
 
 
@@ -47,7 +48,10 @@ class Recorder:
         saved = self._restarts[run].restore(self._trainer.state, self.step)
         self.live[run].rewind(saved["bookmark"])
         self._best[run], self._logged_elapsed = saved["best"], saved["elapsed"]
-        self._unlogged.append(saved["unlogged_episodes"].numpy())
+        if "unlogged" in saved:
+            self._unlogged.append(saved["unlogged"].numpy())
+        else:
+            self._unlogged.append(_with_names(saved["unlogged_episodes"].numpy(), self._job.spaces.readings))
         self._unlogged[-1].view(EPISODE)["run"] = run
         if saved["row"]:
             self._rows[run] = saved["row"]
@@ -94,8 +98,10 @@ class Recorder:
         for run, folder in self.live.items():
             own = records[records["run"] == run]
             row = {name: float(column[run]) for name, column in columns.items() if math.isfinite(column[run])}
-            row |= self._mean_readings("train", own)
-            if episodes := whole_episodes(own)[["step", "score", "length", "truncated"]].tolist():
+            episodes = whole_episodes(own)[["step", "score", "length", "truncated"]].tolist()
+            if len(episodes) < len(own):
+                row |= {f"train/{name}": mean for name, mean in mean_readings(own, len(episodes)).items()}
+            if episodes:
                 folder.add_episodes(episodes)
                 row[TRAIN_RETURN] = math.fsum(episode[1] for episode in episodes) / len(episodes)
                 row["train/episode_length"] = sum(episode[2] for episode in episodes) / len(episodes)
@@ -107,21 +113,10 @@ class Recorder:
         for run in self._rows.keys() & self.live.keys():
             row = self._rows[run]
             if scores:
-                columns = {EVAL_RETURN: scores.score, "eval/episode_length": scores.length}
-                columns |= {f"{REFERENCE}{name}": score for name, score in scores.references.items()}
-                row |= {name: float(column[run].mean()) for name, column in columns.items()}
-                row |= {EVAL_CAPPED: float(scores.capped[run].sum())}
-                row |= self._mean_readings("eval", scores.records[scores.records["run"] == run])
+                row |= evaluation_row(scores, run)
                 self.live[run].log(f"step {self.step}: evaluation return {row[EVAL_RETURN]:.6g}")
             self.live[run].add_metrics(self.step, row)
         self._rows = {}
-
-    def _mean_readings(self, prefix: str, records: np.ndarray) -> dict[str, float]:
-        return {
-            f"{prefix}/{name}": float(values.mean())
-            for reading, name in enumerate(self._job.spaces.readings, 1)
-            if len(values := records["score"][records["reading"] == reading])
-        }
 
     def save_latest(self) -> None:
         state = self._trainer.policy.state
@@ -130,12 +125,23 @@ class Recorder:
 
     def save_best(self, scores: Scores) -> None:
         """For the runs that these scores are a record for."""
-        state = self._trainer.policy.state
-        for run, folder in self.live.items():
-            if run in self._rows and (score := float(scores.score[run].mean())) >= self._best[run]:
-                self._best[run] = score
-                facts = {"step": self.step, "config": self._configs[run], "eval_return": score}
-                checkpoints.save(folder.checkpoint_path("best"), state, run, **facts)
+        state, objective = self._trainer.policy.state, self._job.objective
+        for run in self._rows.keys() & self.live.keys():
+            means = scores.means(run)
+            if math.isnan(value := objective.value(means)):
+                hint = suggest(objective.metric, means)
+                self.fail(
+                    {run: UsageError(f"No evaluated episode had {objective.metric}, which is the objective. {hint}")}
+                )
+            elif objective.sign * value >= self._best[run]:
+                self._best[run] = objective.sign * value
+                facts = {
+                    "step": self.step,
+                    "config": self._configs[run],
+                    "eval_return": means[RETURN],
+                    "objective": value,
+                }
+                checkpoints.save(self.live[run].checkpoint_path("best"), state, run, **facts)
 
     def save_for_resume(self, finished: bool = False) -> None:
         if not finished:  # the last evaluation has seen to it
@@ -145,15 +151,21 @@ class Recorder:
         for run, folder in self.live.items():
             facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
             unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
-            self._restarts[run].save(
-                state, self.step, finished, unlogged_episodes=unlogged, row=self._rows.get(run), **facts
-            )
+            self._restarts[run].save(state, self.step, finished, unlogged=unlogged, row=self._rows.get(run), **facts)
 
     def end(self, finished: bool) -> None:
         if self.live and self.step:
             self.save_for_resume(finished)
         for folder in self.live.values() if finished else ():  # whoever stopped the others knows what becomes of them
             folder.end("finished")
+
+
+def _with_names(stored: np.ndarray, readings: Sequence[str]) -> np.ndarray:
+    """Some checkpoints have records of seven numbers, of which the last counts the readings from 1."""
+    rows, records = stored.reshape(-1, 7), np.zeros(len(stored) // 7, EPISODE)
+    records.view(np.int64).reshape(len(rows), EPISODE.itemsize // 8)[:, :6] = rows[:, :6]
+    records["reading"] = np.array(["", *readings])[rows[:, 6]]
+    return records.view(np.int64)
 
 
 def _per_run(values: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from hydra.utils import instantiate
 
 from rlsweep import experience
 from rlsweep.algorithms.interface import Group, Trainer
+from rlsweep.envs import Spaces
 from rlsweep.errors import describe
 from rlsweep.nn import Backend
 from rlsweep.processes import Channel, Failure
@@ -52,7 +53,9 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
             folder.tag(device=placement.device, precision=backend.precision, group_size=str(len(jobs)))
             folder.log(f"training in a group of {len(jobs)} on {placement.device} in {backend.precision}")
             if first_step:
-                note = "" if evaluator.envs.resumable else "; this environment cannot be saved, so its episodes restart"
+                note = (
+                    "" if job.environment.resumable else "; this environment cannot be saved, so its episodes restart"
+                )
                 folder.log(f"continuing from step {first_step}{note}")
         train(trainer, job, evaluator, Recorder(folders, trainer, job, first_step), channel)
 
@@ -61,9 +64,9 @@ def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0) ->
     return instantiate({"_target_": jobs[0].trainer, "_partial_": True})(group_of(jobs, backend, first_step))
 
 
-def group_of(jobs: Sequence[Job], backend: Backend, first_step: int = 0) -> Group[Any]:
+def group_of(jobs: Sequence[Job], backend: Backend, first_step: int = 0, spaces: Spaces | None = None) -> Group[Any]:
     job, settings, seeds = jobs[0], [job.algorithm for job in jobs], [job.seed for job in jobs]
-    problem = job.environment, job.spaces, job.network
+    problem = job.environment, spaces or job.spaces, job.network
     return Group(settings, seeds, *problem, backend, job.total_steps, first_step, _cluster(job.hardware))
 
 

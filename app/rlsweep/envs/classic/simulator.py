@@ -14,8 +14,8 @@ from typing import Literal
 import gymnasium
 import numpy as np
 
-from rlsweep.envs.gymnasium_adapter import Gymnasium
-from rlsweep.envs.interface import Step
+from rlsweep.envs.adapters.settings import Gymnasium
+from rlsweep.envs.interface import Environment, Step
 from rlsweep.envs.physics import PhysicsEnvs
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import kernel
@@ -58,7 +58,7 @@ def _compile(name: str) -> tuple[Callable[..., None], Callable[..., None]]:
 
 
 @dataclass(frozen=True)
-class ClassicControl:
+class ClassicControl(Environment):
     name: Literal["acrobot", "cartpole", "mountain_car", "pendulum"]
 
     def spaces(self) -> Spaces:

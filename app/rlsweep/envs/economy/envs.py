@@ -1,7 +1,7 @@
 """Many economies as one batch."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -9,7 +9,7 @@ from gymnasium import spaces
 from rlsweep.envs.economy import model
 from rlsweep.envs.economy.model import ACTIONS, DECISIONS, ECONOMY, FEATURES, TICK, TICKS_A_DECISION
 from rlsweep.envs.episodes import EpisodeTally
-from rlsweep.envs.interface import Step
+from rlsweep.envs.interface import Environment, Envs, Step
 from rlsweep.envs.spaces import Spaces
 from rlsweep.jit import kernel
 from rlsweep.settings import NonNegative, Positive
@@ -18,14 +18,14 @@ from rlsweep.streams import Streams
 
 
 @dataclass(frozen=True)
-class Economy:
+class Economy(Environment):
     name: str
     reward: Literal["all_bases", "last_base"]
     feedback_weight: NonNegative
     reward_scale: Positive
     masked: bool
 
-    bytes_a_copy: ClassVar[int] = ECONOMY.itemsize
+    bytes_a_copy = ECONOMY.itemsize
 
     def spaces(self) -> Spaces:
         features = spaces.Box(-200, 50_000, (FEATURES,), np.float32)
@@ -61,7 +61,7 @@ def _observe(memory: np.ndarray, out: np.ndarray) -> None:
             out[run, env, FEATURES + action] = model.is_possible(economies[run, env], action)
 
 
-class EconomyEnvs:
+class EconomyEnvs(Envs):
     resumable = True
 
     def __init__(self, settings: Economy, runs: int, copies: int) -> None:
@@ -101,7 +101,7 @@ class EconomyEnvs:
         self.episodes.add(gathered, terminated, truncated)
         self.observation = final = self._observe()
         if over:
-            self.episodes.note(0, self._shaped_return, terminated)
+            self.episodes.note("shaped_return", self._shaped_return)
             self._start()
         return Step((reward * settings.reward_scale).astype(np.float32), terminated, truncated, final)
 

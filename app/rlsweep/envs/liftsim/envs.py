@@ -14,7 +14,7 @@ from annotated_types import Interval
 from gymnasium import spaces
 
 from rlsweep.envs.episodes import EpisodeTally
-from rlsweep.envs.interface import Step
+from rlsweep.envs.interface import Environment, Envs, Step
 from rlsweep.envs.liftsim import baseline_view, calls_view, rule
 from rlsweep.envs.liftsim.building import advance
 from rlsweep.envs.liftsim.parts import BUILDING, CAR, DAY, HOUR, KEEP_COMMAND, QUEUE
@@ -32,7 +32,7 @@ _PASSENGERS, _BOARDING = 0, 1  # a stream each, so that every controller meets t
 
 
 @dataclass(frozen=True)
-class LiftSim:
+class LiftSim(Environment):
     name: str
     floors: Annotated[int, Interval(ge=3, le=60)]
     cars: Annotated[int, Interval(ge=1, le=32)]
@@ -57,7 +57,7 @@ class LiftSim:
         return LiftSimEnvs(self, runs, copies)
 
     @property
-    def bytes_a_copy(self) -> int:
+    def bytes_a_copy(self) -> int:  # type: ignore[override]
         return self.cars * CAR.itemsize + 2 * self.floors * QUEUE.itemsize
 
     @property
@@ -68,10 +68,14 @@ class LiftSim:
     def for_filming(self) -> "LiftSim":
         return dataclasses.replace(self, start_hour=12)  # at midnight there is nothing to see
 
-    def reference_scores(self, copies: int, streams: Streams) -> dict[str, np.ndarray]:
-        envs = self.make(streams.runs, copies, 1)
-        envs.reset(streams)
-        return {"rule dispatcher": envs.follow_the_rule(DAY)}
+    @property
+    def rules(self) -> dict[str, Environment]:
+        return {"rule_dispatcher": _UnderTheRule(**vars(self))}
+
+
+class _UnderTheRule(LiftSim):
+    def make(self, runs: int, copies: int, threads: int) -> "LiftSimEnvs":
+        return _DispatchedEnvs(self, runs, copies)
 
 
 @helper
@@ -147,7 +151,7 @@ def _follow_the_rule(memory: tuple[np.ndarray, ...], tables: tuple[Any, ...], st
             score[at] += _step(building, cars, queues, traffic, chance, commands, order)
 
 
-class LiftSimEnvs:
+class LiftSimEnvs(Envs):
     """A building never ends or resets. Each 24 hours since its start count as an episode."""
 
     resumable = True
@@ -207,8 +211,8 @@ class LiftSimEnvs:
             mean_wait = sums["day_waiting"] / np.maximum(sums["day_arrivals"], 1)
             readings += [mean_wait, sums["day_energy"] / 1e6, sums["day_given_up"]]
             names += ["day_waiting", "day_arrivals", "day_energy", "day_given_up"]
-        for index, values in enumerate(readings):
-            self.episodes.note(index, values, self._everywhere)
+        for name, values in zip(_READINGS, readings, strict=False):
+            self.episodes.note(name, values)
         sums[names] = 0
 
     def follow_the_rule(self, steps: int) -> np.ndarray:
@@ -224,3 +228,12 @@ class LiftSimEnvs:
 
     def close(self) -> None:
         pass
+
+
+class _DispatchedEnvs(LiftSimEnvs):
+    """The rule commands the cars at every half second, in place of the actions."""
+
+    def _advance(self, action: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        if not steps:
+            return super()._advance(action, steps)
+        return self.follow_the_rule(steps), np.zeros(action.shape[:2], np.float32)

@@ -5,3 +5,6 @@ defaults:
   - override /preset: none
 
 total_steps: 500_000
+algorithm:
+  normalise_observations: false
+  normalise_rewards: false

@@ -10,3 +10,5 @@ algorithm:
   entropy_weight: 0.01
   value_weight: 0.25
   optimiser: rmsprop_tf
+  normalise_observations: false
+  normalise_rewards: false

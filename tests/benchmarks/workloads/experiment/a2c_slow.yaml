@@ -7,3 +7,6 @@ defaults:
 
 environment:
   id: toy_envs:Busy-v0
+algorithm:
+  normalise_observations: false
+  normalise_rewards: false

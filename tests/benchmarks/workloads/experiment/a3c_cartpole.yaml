@@ -5,3 +5,6 @@ defaults:
   - override /preset: none
 
 total_steps: 5_000_000
+algorithm:
+  normalise_observations: false
+  normalise_rewards: false

@@ -21,6 +21,7 @@ algorithm:
   learning_rate: 2.3e-3
   learning_rate_decay: constant
   normalise_observations: false
+  normalise_rewards: false
 network:
   hidden: [256, 256]
   activation: relu

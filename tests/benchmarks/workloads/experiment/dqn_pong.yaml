@@ -21,3 +21,4 @@ algorithm:
   normalise_observations: false
   learning_rate: 1.0e-4
   learning_rate_decay: constant
+  normalise_rewards: false

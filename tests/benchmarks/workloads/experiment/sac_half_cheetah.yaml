@@ -7,3 +7,5 @@ defaults:
 total_steps: 1_000_000
 algorithm:
   warm_up_steps: 1000  # the Zoo waits 10,000 steps; only the steps after the warm-up are timed
+  normalise_observations: false
+  normalise_rewards: false

@@ -1,0 +1,84 @@
+"""`rlsweep evaluate SWEEP`: scoring every run afterwards, and a report of that."""
+
+import dataclasses
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from rlsweep.agent.evaluate import hidden, keep, manner_of, print_scores, say_if_code_changed, score, variant_name
+from rlsweep.agent.saved import Saved, Which
+from rlsweep.errors import UsageError, describe
+from rlsweep.report.results import Result, read_results
+from rlsweep.report.write import write_results
+from rlsweep.store.run import RunFolder
+from rlsweep.store.sweep import SweepFolder
+from rlsweep.training.evaluation import evaluation_row
+
+_LARGEST_GROUP = 32
+
+
+def evaluate_sweep(
+    sweep: SweepFolder,
+    which: Which,
+    load: Callable[[RunFolder], Saved],
+    seed: int,
+    overrides: Sequence[str],
+    video: bool,
+) -> bool:
+    """Every run plays the same episodes. Returns whether all that have an agent were scored."""
+    trained, notes = read_results([sweep])
+    if any(result.record.stage == "retest" for result in trained):
+        trained = [result for result in trained if result.record.stage == "retest"]
+    results = {result.folder: dataclasses.replace(result, metrics=[]) for result in trained}
+    ready = [r.folder for r in trained if r.record.status != "failed" and r.folder.checkpoint_path(which).exists()]
+    if not ready:
+        raise UsageError(f"No run of {sweep.path} has a {which} checkpoint to evaluate.")
+    if stopped := sum(not results[run].finished for run in ready):
+        notes.append(f"{stopped} runs had not finished, and are scored as far as they had got.")
+    complete, problems = True, set()
+    for agents in _groups(map(load, ready)):
+        scores, faults, most_steps = score(agents, seed)
+        for row, saved in enumerate(agents):
+            assert saved.run
+            if row in faults:
+                complete, error = False, hidden(f"its evaluation failed: {describe(faults[row])}", overrides, saved)
+                results[saved.run] = _ended(results[saved.run], "failed", error)
+            else:
+                if len(trained) == 1:
+                    print_scores(saved, scores, most_steps)
+                problems.add(keep(saved, scores, row, seed, overrides, video))
+                metrics = [{"step": saved.step, **evaluation_row(scores, row)}]
+                scored = dataclasses.replace(results[saved.run], metrics=metrics, objective=saved.job.objective)
+                results[saved.run] = _ended(scored, "finished", None)
+    say_if_code_changed(sweep)
+    for problem in filter(None, problems):
+        print(problem, file=sys.stderr)
+    episodes = saved.job.evaluation.episodes
+    notes.append(
+        f"The {which} checkpoints, all on the same new episodes, so the intervals are over training seeds alone."
+    )
+    name = "-".join(filter(None, [f"{which}-seed{seed}-{manner_of(saved)}-{episodes}", variant_name(overrides)]))
+    command = shlex.join(["rlsweep", *sys.argv[1:]])
+    print(
+        write_results(
+            list(results.values()), notes, {sweep.path.name: command}, sweep.evaluations_path / name, trained=False
+        )
+    )
+    return complete
+
+
+def _ended(result: Result, status: str, error: str | None) -> Result:
+    return dataclasses.replace(result, record=dataclasses.replace(result.record, status=status, error=error))  # type: ignore[arg-type]
+
+
+def _groups(agents: Iterator[Saved]) -> Iterator[list[Saved]]:
+    """Neighbours that can play as one batch, so that only a batch of them is in memory at a time."""
+    group: list[Saved] = []
+    for saved in agents:
+        job = saved.job
+        alone = job.trains_alone or job.spreads_over_cores or job.isolation != "none"
+        if group and (alone or len(group) == _LARGEST_GROUP or job.group_key != group[0].job.group_key):
+            yield group
+            group = []
+        group.append(saved)
+    yield group

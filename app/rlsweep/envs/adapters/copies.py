@@ -1,0 +1,151 @@
+"""Copies of a Gymnasium environment, stepped in turn. Gymnasium's own batches fail as a whole and cannot skip one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsweep import generators
+from rlsweep.envs.adapters import masks
+from rlsweep.envs.adapters.info import EpisodeInfo, Summary
+from rlsweep.envs.adapters.instance import Handling, Instance
+from rlsweep.envs.adapters.wrappers import Env
+from rlsweep.stalls import Stalled
+
+
+class Recipe(NamedTuple):
+    """All that a process needs to make copies."""
+
+    make: Callable[[], Env]
+    plain: bool
+    handling: Handling
+    summaries: Mapping[str, Summary]
+    expects_no_mask: bool = False
+
+
+class Slot(NamedTuple):
+    """A copy's place in a batch. If episodes take turns, a run's copies share them out as if one copy played all."""
+
+    run: int
+    number: int
+    of: int
+    first_turn: int
+
+
+class Moved(NamedTuple):
+    """The arrays have a row for each copy, and mean what they do in `Step` and `Envs`. Rewards are float64."""
+
+    reward: np.ndarray
+    score: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    final_observation: np.ndarray
+    observation: np.ndarray
+    readings: list[tuple[int, int, str, float]]
+    faults: dict[int, BaseException]
+    """What a copy of each run raised."""
+
+
+class _Copy:
+    """It is made at its first reset, so that its constructor has a seed to draw from too."""
+
+    def __init__(self, recipe: Recipe, slot: Slot) -> None:
+        self._recipe, self.slot, self._turn = recipe, slot, slot.first_turn
+        self.instance: Any = None
+        self.info = EpisodeInfo(recipe.summaries)
+
+    def begin(self, seed: int) -> np.ndarray:
+        make, plain, handling, *_ = self._recipe
+        if handling.built_by_chance:
+            self.close()
+        self.instance = self.instance or Instance(make, self.slot.run, seed, plain, handling.scored_layer)
+        self._seeds = np.random.default_rng([seed, 1]) if handling.needs_seeds else None
+        if handling.rewinds and self.instance.resets:
+            self.instance.seed_quietly(seed)
+            return self.next_episode()
+        return self.next_episode(seed)
+
+    def next_episode(self, seed: int | None = None) -> np.ndarray:
+        handling, instance = self._recipe.handling, self.instance
+        result = instance.reset(self._next_seed() if seed is None else seed)
+        while handling.takes_turns and instance.resets <= self._turn:
+            result = instance.reset(self._next_seed())
+        self._turn += self.slot.of
+        self.info.restart()
+        return handling.encode(instance.env, *result)
+
+    def _next_seed(self) -> int | None:
+        return int(self._seeds.integers(2**32)) if self._seeds else None
+
+    def readings(self) -> list[tuple[int, int, str, float]]:
+        return [(*self.slot[:2], *reading) for reading in self.info.readings().items()]
+
+    def close(self) -> None:
+        instance, self.instance = self.instance, None
+        if instance:
+            instance.close()
+
+
+class Copies:
+    def __init__(self, recipe: Recipe, slots: Sequence[Slot]) -> None:
+        self._recipe, self._copies = recipe, [_Copy(recipe, slot) for slot in slots]
+        spaces, self._lent = recipe.handling.spaces, nullcontext if recipe.plain else generators.lent
+        self._observation = np.zeros((len(slots), *spaces.observation_shape), spaces.observation_dtype)
+
+    def _unmoved(self) -> Moved:
+        count, observation = len(self._copies), self._observation.copy()
+        numbers = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        return Moved(*numbers, observation, observation, [], {})
+
+    def reset(self, seeds: np.ndarray) -> Moved:
+        moved = self._unmoved()
+        with self._lent():
+            for at, (copy, seed) in enumerate(zip(self._copies, seeds.tolist(), strict=True)):
+                try:
+                    if copy.slot.run not in moved.faults:
+                        moved.observation[at] = copy.begin(seed)
+                except (Exception, Stalled) as error:
+                    moved.faults[copy.slot.run] = error
+        self._observation = moved.observation
+        return moved
+
+    def step(self, action: np.ndarray, wanted: np.ndarray, restart: bool) -> Moved:
+        """With `restart`, a copy whose episode ends starts the next."""
+        reward, score, terminated, truncated, final, _, readings, faults = self._unmoved()
+        handling, starts = self._recipe.handling, {}
+        actions = handling.spaces.decode_actions(action)
+        with self._lent():
+            for at, copy in compress(enumerate(self._copies), wanted.tolist()):
+                if faults and copy.slot.run in faults:
+                    continue
+                try:
+                    observation, reward[at], ends, times_out, info, score[at] = copy.instance.step(actions[at])
+                    final[at] = handling.encode(copy.instance.env, observation, info, ends)
+                    if info and self._recipe.expects_no_mask and not info.keys().isdisjoint(masks.NAMES):
+                        raise ValueError("step() gives an action_mask, so reset() must give one too")
+                    copy.info.add(info)
+                    if ends or times_out:
+                        terminated[at], truncated[at] = ends, times_out
+                        readings += copy.readings()
+                        if restart:
+                            starts[at] = copy.next_episode()
+                except (Exception, Stalled) as error:
+                    faults[copy.slot.run] = error
+        self._observation = final.copy() if starts else final
+        for at, start in starts.items():
+            self._observation[at] = start
+        return Moved(reward, score, terminated, truncated, final, self._observation, readings, faults)
+
+    def cut_short(self, where: np.ndarray) -> Moved:
+        moved = self._unmoved()
+        moved.readings.extend(reading for copy in compress(self._copies, where) for reading in copy.readings())
+        return moved
+
+    def picture(self) -> Any:
+        return self._copies[0].instance.env.render()
+
+    def close(self) -> None:
+        for copy in self._copies:
+            copy.close()

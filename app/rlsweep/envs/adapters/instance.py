@@ -1,0 +1,132 @@
+"""One Gymnasium environment, with chance of its own, and held to what it declares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+
+from rlsweep import stalls
+from rlsweep.envs import nested
+from rlsweep.envs.adapters import wrappers
+from rlsweep.envs.adapters.masks import MaskSource
+from rlsweep.envs.adapters.wrappers import Env
+from rlsweep.envs.spaces import Spaces
+from rlsweep.generators import Generators
+
+_RESET, _STEP = "(observation, info)", "(observation, reward, terminated, truncated, info)"
+_OLD_STEP = " Gym's done is now two flags: terminated for a true end, and truncated for a time limit"
+
+
+@dataclass(frozen=True)
+class Handling:
+    """What the copies of an environment must be told, as `survey` has found it."""
+
+    spaces: Spaces
+    mask: MaskSource | None = None
+    scored_layer: int = 0
+    """How many wrappers lie above the reward that counts as the score."""
+    takes_turns: bool = False
+    """Each reset moves on, to the next day or file."""
+    rewinds: bool = False
+    """A seed sends it back to its first day."""
+    needs_seeds: bool = False
+    """A reset without a seed does not repeat."""
+    built_by_chance: bool = False
+
+    def encode(self, env: Env, observation: Any, info: dict[str, Any], terminated: bool = False) -> np.ndarray:
+        return self.spaces.encode_observation(observation, self.mask and self.mask.read(env, info, terminated))
+
+
+def checked_reset(result: Any) -> tuple[Any, Any]:
+    if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+        raise nested.Mismatch("The result of reset()", _RESET, nested.shown(result))
+    return result[0], result[1] or {}
+
+
+def checked_step(result: Any) -> tuple[Any, float, bool, bool, Any]:
+    if not isinstance(result, tuple | list):
+        raise nested.Mismatch("The result of step()", _STEP, nested.shown(result))
+    if len(result) != 5:
+        raise nested.Mismatch("The result of step()", _STEP, f"{len(result)} values.{_OLD_STEP * (len(result) == 4)}")
+    observation, reward, terminated, truncated, info = result
+    if type(terminated) is not bool or type(truncated) is not bool:
+        terminated, truncated = _flag("terminated", terminated), _flag("truncated", truncated)
+    if type(info) is not dict and not isinstance(info, Mapping | None):
+        raise nested.Mismatch("info", "a dict", nested.shown(info))
+    return (
+        observation,
+        reward if isinstance(reward, float) else _number("reward", reward),
+        terminated,
+        truncated,
+        info or {},
+    )
+
+
+def _number(key: str, value: Any, declared: str = "one number") -> float:
+    if isinstance(value, int | float | np.number | np.bool_):
+        return float(value)
+    array = np.asarray(value.tolist() if hasattr(value, "tolist") else value, object)  # a tensor may have a gradient
+    if array.size != 1 or not isinstance(array.item(), int | float | np.number | np.bool_):
+        raise nested.Mismatch(key, declared, nested.shown(value))
+    return float(array.item())
+
+
+def _flag(key: str, value: Any) -> bool:
+    if (number := _number(key, value, "true or false")) not in (0, 1):
+        raise nested.Mismatch(key, "true or false", nested.shown(value))
+    return bool(number)
+
+
+class Instance:
+    """Use it within `generators.lent()`, unless it is `plain`: known to leave the global generators alone."""
+
+    @stalls.watched("constructor")
+    def __init__(self, make: Callable[[], Env], run: int, seed: int, plain: bool, scored_layer: int = 0) -> None:
+        self.run, self.resets = run, 0
+        self.generators = None if plain else Generators(seed)
+        self.env = self._call(make)
+        self._score = wrappers.Score(list(wrappers.layers(self.env))[scored_layer]) if scored_layer else None
+
+    def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if self.generators is None:
+            return function(*arguments, **options)
+        with self.generators:
+            return function(*arguments, **options)
+
+    def seed_quietly(self, seed: int) -> None:
+        """As `reset(seed=seed)` would, but unknown to the environment."""
+        self.env.unwrapped.np_random = seeding.np_random(seed)[0]
+        self._seed_around(seed)
+
+    def _seed_around(self, seed: int) -> None:
+        if self.generators:
+            self.generators.seed(seed)
+            bare = self.env.unwrapped
+            for offset, space in enumerate((bare.observation_space, bare.action_space), 1):  # for their sample()
+                space.seed(seed + offset)
+
+    @stalls.watched("reset()")
+    def reset(self, seed: int | None = None) -> tuple[Any, Any]:
+        if seed is not None:
+            self._seed_around(seed)
+        self.resets += 1
+        result = checked_reset(self._call(self.env.reset, seed=seed))
+        if self._score:
+            self._score.take()  # a wrapper may take steps while it resets
+        return result
+
+    @stalls.watched("step()")
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Any, float]:
+        """Gymnasium's five, and the reward that counts as the score."""
+        if self.generators is None:
+            result = checked_step(self.env.step(action))
+        else:
+            with self.generators:
+                result = checked_step(self.env.step(action))
+        return *result, _number("reward", self._score.take()) if self._score else result[1]
+
+    @stalls.watched("close()")
+    def close(self) -> None:
+        self.env.close()
