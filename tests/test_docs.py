@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import commands
@@ -20,7 +21,9 @@ def follow(page, folder, *overrides):
             (folder / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (folder / named[1]).write_text(block)
         elif language == "sh":
-            commands.run(folder, *shlex.split(block)[1:], *overrides)
+            if "runs/SWEEP" in block:
+                block = block.replace("runs/SWEEP", str(last_sweep(folder).path))
+            commands.run(folder, *shlex.split(block.replace("\\\n", ""))[1:], *overrides)
             summaries.append(summary(last_sweep(folder)))
     return summaries
 
@@ -31,6 +34,15 @@ def test_an_environment_a_network_and_a_trainer_of_ones_own_all_learn(tmp_path):
     assert maze["eval_return"].tolist() == [-7]
     assert network["eval_return"].item() > 50
     assert trainer["eval_return"].tolist() == [-7, -7]
+
+
+@pytest.mark.slow
+def test_the_guide_ends_with_a_test_score_above_the_rules(tmp_path):
+    follow("your-task.md", tmp_path)
+    (report,) = last_sweep(tmp_path).evaluations_path.iterdir()
+    scores = pd.read_csv(report / "summary.csv").set_index("configuration")
+    assert scores["eval_return"].iloc[0] > scores["eval_return"]["bakery.weekly_mean"] > scores["eval_return"]["random"]
+    assert scores["eval/info/waste"].min() > 500  # summed over an episode
 
 
 def test_an_experiment_of_ones_own_sweeps(tmp_path):

@@ -4,9 +4,10 @@ import copy
 import dataclasses
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -136,12 +137,11 @@ class _Surveyor:
 
     def _play_unseeded(self) -> Episode:
         """With every generator that can be found put back to one state."""
-        for layer in self._layers:
-            for held in vars(layer).values():
-                if isinstance(held, np.random.Generator):
-                    held.bit_generator.state = type(held.bit_generator)(SEED).state
-                elif isinstance(held, np.random.RandomState | random.Random):
-                    held.seed(SEED)
+        for held in _attributes(self._layers, depth=3):
+            if isinstance(held, np.random.Generator):
+                held.bit_generator.state = type(held.bit_generator)(SEED).state
+            elif isinstance(held, np.random.RandomState | random.Random):
+                held.seed(SEED)
         self.instance.seed_quietly(SEED)
         return self._play(self.instance.reset())
 
@@ -191,8 +191,10 @@ class _Surveyor:
             return _same(a.by_layer[-1], b.by_layer[-1]) and _same(*([x for x, *_ in e.frames] for e in (a, b)))
 
         seeded_alike, unseeded_alike = alike(first, again), alike(one, other)
-        found = {"takes_turns": not seeded_alike and not unseeded_alike}
-        if seeded_alike and not unseeded_alike:
+        found = {"takes_turns": False}
+        if not seeded_alike:  # the first may differ only by what the others were left with
+            found["takes_turns"] = not alike(*(self._play(self.instance.reset(SEED)) for _ in range(2)))
+        elif not unseeded_alike:
             self._play(self.instance.reset(SEED))
             rewinds = alike(one, self._play_unseeded())
             found = {"takes_turns": rewinds, "rewinds": rewinds, "needs_seeds": not rewinds}
@@ -201,6 +203,13 @@ class _Surveyor:
             first.frames[-1][2] and seeded_alike and unseeded_alike and _same(first.counters, again.counters)
         )
         return memoryless, found | {"built_by_chance": self._built_by_chance and memoryless}
+
+
+def _attributes(owners: Sequence[Any], depth: int) -> list[Any]:
+    """Theirs, and those of the objects that they hold."""
+    instances = (each for each in owners if not isinstance(each, type | ModuleType))
+    held = list({id(x): x for each in instances for x in getattr(each, "__dict__", {}).values()}.values())
+    return held + _attributes(held, depth - 1) if depth > 1 else held
 
 
 def _same(first: Any, second: Any) -> bool:
