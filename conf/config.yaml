@@ -17,7 +17,7 @@ name: rlsweep  # the MLflow experiment
 runs_dir: runs  # holds the results and the MLflow store
 log_every: null  # steps between rows of metrics; null gives 20,000, or what makes 50 to 5,000 rows
 checkpoint_seconds: 120  # between saves of all that a restart needs
-keep_replay: false  # after a run has finished, so that `rlsweep resume` can extend it with its replay
+keep_replay: null  # after a run has finished, so that `rlsweep resume` can extend it; null keeps up to 256 MB
 
 network:  # presets may change these; a file of the network group beats both
   kind: auto  # set by the network group

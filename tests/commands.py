@@ -1,6 +1,8 @@
 """Runs the installed command, and reads what it left."""
 
+import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from rlsweep.store.address import Address
 from rlsweep.store.sweep import sweeps_in
-from rlsweep.tracking.address import Address
 
 RLSWEEP = shutil.which("rlsweep", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 QUICK = "evaluation.times=2", "evaluation.episodes=2", "algorithm.rollout_steps=8", "algorithm.num_envs=2"
@@ -77,3 +79,23 @@ def mlflow_runs(folder, uri=None, kind="job"):
     runs = client.search_runs(experiments, f"tags.kind = '{kind}'")
     name = "{environment} {configuration} seed={seed}" if kind == "job" else "{sweep}"
     return client, {name.format_map({"seed": run.data.params.get("seed")} | run.data.tags): run for run in runs}
+
+
+def family(process):
+    return [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+
+
+def no_server():
+    return contextlib.nullcontext({})
+
+
+@contextlib.contextmanager
+def server(folder):
+    """Serves a new store in the folder. Yields the variables that point a command at it."""
+    run(folder, "environment=acrobot", "total_steps=16", *QUICK)
+    ui = start(folder, "ui")
+    try:
+        yield {"MLFLOW_TRACKING_URI": re.search(r"http://[\d.:]+", ui.stdout.readline())[0]}
+    finally:
+        ui.terminate()
+        finish(ui)

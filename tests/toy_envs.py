@@ -228,8 +228,8 @@ class StoppedInFinaliser(Busy):
 class Tripwire(Toy):
     """Raises, quoting its token, while a file exists."""
 
-    def __init__(self, path, token=""):
-        self.path, self.token = Path(path), token
+    def __init__(self, path, token="", quoted=False):
+        self.path, self.token = Path(path), repr(token) if quoted else token
 
     def play(self, action):
         if self.path.exists():
@@ -276,6 +276,17 @@ class Lottery(Toy):
 
     def play(self, action):
         return self.np_random.normal(), True
+
+
+@register()
+class Echo(Toy):
+    """Takes any arguments, and pays what a variable says."""
+
+    def __init__(self, **_):
+        pass
+
+    def play(self, action):
+        return float(os.environ.get("ECHO_PAY", 0)), True
 
 
 @register()

@@ -15,6 +15,7 @@ from gymnasium import spaces
 
 from toy_envs import register
 
+MODULES_OWN = np.random.default_rng()
 AT_IMPORT = np.random.rand() + random.random()
 
 
@@ -64,6 +65,7 @@ class Dice(Sides):
 
     def __init__(self, source):
         self.source, self.unseeded = source, np.random.default_rng() if source == "unseeded" else None
+        self.python = random.Random() if source == "unseeded python" else None
         self.drawn_early = np.random.rand() if source == "constructor" else 0
         self.observation_space = spaces.Box(0, 1, (2,))
 
@@ -87,6 +89,8 @@ class Dice(Sides):
             "constructor": lambda: self.drawn_early,
             "import": lambda: AT_IMPORT * self.np_random.random(),
             "unseeded": lambda: self.unseeded.random(),
+            "module": MODULES_OWN.random,
+            "unseeded python": lambda: self.python.random(),
             "own": lambda: self.own.random(),
             "space": lambda: self.observation_space.sample()[0],
         }[self.source]()
@@ -160,7 +164,11 @@ class Rules(Sides):
         return {"observation": seen, self.form: np.int8(self.mask)} if self.form in ("action_mask", "mask") else seen
 
     def info(self):
-        return {"info": {"action_masks": self.mask}, "indices": {"action_mask": [0, 1, 2]}}.get(self.form, {})
+        return {
+            "info": {"action_masks": self.mask},
+            "once": {} if self.time else {"action_mask": self.mask},
+            "indices": {"action_mask": [0, 1, 2]},
+        }.get(self.form, {})
 
     def reward(self, action):
         return 9.0 if (np.ravel(action) == 2).any() else super().reward(action)
@@ -169,6 +177,12 @@ class Rules(Sides):
 class Tenth(gymnasium.RewardWrapper):
     def reward(self, reward):
         return reward / 10
+
+
+class Fee(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, *rest = self.env.step(action)
+        return observation, reward - 1, *rest
 
 
 class Twice(gymnasium.Wrapper):
@@ -216,6 +230,24 @@ class Diary(Sides):
         return float(self.day * (self.time == 5))
 
 
+@register()
+class Levels(Sides):
+    """Takes its hidden level from a list that runs out, or from a place deep inside. Play shows no difference."""
+
+    def __init__(self, runs_out):
+        self.levels, self.where = [(1,), (2,), (3,)] if runs_out else None, {"level": [0]}
+
+    def begin(self):
+        self.where["level"] = self.levels.pop(0) if self.levels is not None else [self.where["level"][0] + 1]
+
+    def reset(self, **options):
+        self.begin()
+        return super().reset(**options)
+
+    def info(self):
+        return {"level": self.where["level"][0]}
+
+
 _LIBRARY = {}
 
 
@@ -244,6 +276,9 @@ class Simulator(Sides):
     def reward(self, action):
         if self.kind in ("library", "server"):
             self.side = _LIBRARY["side"] if self.kind == "library" else int(Path(self.path).read_text())
+        if self.kind == "ledger":  # which shows only at the last step
+            _LIBRARY["steps"] = _LIBRARY["steps"] + 1 if self.time else 0
+            return super().reward(action) + (self.time == self.length - 1) * (_LIBRARY["steps"] - self.time)
         return super().reward(action)
 
 
@@ -281,7 +316,12 @@ class Ledger(Sides):
     def info(self):
         if not self.time:
             return {}
-        info = {"clock": np.array([self.time]), "cost": self.price * self.right, "deep": {"a,b": 2}, "words": "no"}
+        info = {
+            "clock": np.array([self.time]),
+            "cost": self.price * self.right,
+            "deep": {"a,b": 2, "fee": 3},
+            "words": "no",
+        }
         return info | {"curve": np.zeros(3), "lost": np.nan} | ({"is_success": True} if self.right == 6 else {})
 
 

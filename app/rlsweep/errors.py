@@ -8,6 +8,10 @@ class UsageError(Exception):
     """Bad input. The command prints the message alone, without a traceback."""
 
 
+class Unfinished(Exception):
+    """Some runs did not finish. The summary has said which, and why, so the command only exits with status 1."""
+
+
 def suggest(wrong: object, choices: Iterable[object], prefix: str = "") -> str:
     """'Did you mean ...?' with the nearest choice, or the choices if none is near."""
     names = sorted(str(choice) for choice in choices)

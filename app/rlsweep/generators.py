@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -65,3 +65,32 @@ class Generators:
             self._python, self._next_if_unused = random.getstate(), None
         if self._torchs:
             self._torch = self._torchs.get_state()
+
+
+KINDS = np.random.Generator, np.random.RandomState, random.Random
+
+
+def reseed(candidates: Iterable[object], seed: int) -> None:
+    """Generators of `KINDS`, in place."""
+    for number, held in enumerate(candidates):
+        own = seed + (number + 1 << 32)
+        if isinstance(held, np.random.Generator | np.random.RandomState):
+            bits = held.bit_generator if isinstance(held, np.random.Generator) else held._bit_generator
+            bits.state = type(bits)(own).state
+        elif isinstance(held, random.Random):
+            held.seed(own)
+
+
+@contextmanager
+def seeding_new_ones() -> Iterator[None]:
+    """A `random.Random()` that is made without a seed takes one from the global generator, as numpy's do in `lent`."""
+    usual: Any = random.Random.seed
+
+    def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
+        usual(self, random.getrandbits(128) if a is None else a, version)
+
+    random.Random.seed = seed  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        random.Random.seed = usual  # type: ignore[method-assign]

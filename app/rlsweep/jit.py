@@ -12,6 +12,8 @@ import llvmlite.binding
 import numba
 from numba.extending import lower_builtin, register_jitable, type_callable
 
+from rlsweep.caches import cache_folder
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _PACKAGE = Path(__file__).parent
@@ -21,7 +23,8 @@ def _cache_folder() -> Path:
     """A folder named after all compiled source: numba alone misses edits to a function called from another file."""
     sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
     checksum = zlib.crc32(b"".join(source for source in sources if b"rlsweep.jit" in source or b"numba" in source))
-    return Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__") / f"kernels-{checksum:08x}"
+    name = f"kernels-{checksum:08x}"
+    return cache_folder(name, Path(numba.config.CACHE_DIR or _PACKAGE / "__pycache__").absolute() / name)
 
 
 _CACHE_FOLDER = str(_cache_folder())
@@ -39,9 +42,19 @@ def kernel(function: Function, **options: object) -> Function:
         numba.config.CACHE_DIR = users_folder
 
 
+_threads = {"wanted": 0, "limit": numba.config.NUMBA_NUM_THREADS}
+
+
+def limit_threads(limit: int) -> None:
+    _threads["limit"] = min(limit, numba.config.NUMBA_NUM_THREADS)
+    if _threads["wanted"]:  # otherwise numba has not started any
+        numba.set_num_threads(min(_threads.values()))
+
+
 def on_threads(serial: Any, threads: int) -> Any:
     """A kernel compiled again, with the turns of its `numba.prange` loops spread over threads."""
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    _threads["wanted"] = threads
+    limit_threads(_threads["limit"])
     source = serial.py_func
     twin = types.FunctionType(source.__code__, source.__globals__)
     twin.__qualname__ = f"{source.__qualname__}_on_threads"  # a cache file of its own

@@ -18,18 +18,18 @@ sources_elsewhere: dict[str, Path] = {}
 
 
 @contextmanager
-def _repeatably() -> Iterator[None]:
+def repeatably() -> Iterator[None]:
     """What a module draws at random while it is imported must be the same in every process."""
     from rlsweep import generators
 
-    with generators.lent(), generators.Generators(0):
+    with generators.lent(), generators.Generators(0), generators.seeding_new_ones():
         yield
 
 
 def import_all(modules: Iterable[str]) -> None:
     for module in sorted(filter(None, modules)):
         if module not in sys.modules:
-            with _repeatably():
+            with repeatably():
                 importlib.import_module(module)
         named_modules.add(module)
 
@@ -38,7 +38,7 @@ def resolve(name: Any, setting: str) -> Any:
     try:
         if str(name).startswith("rlsweep.") or str(name).rpartition(".")[0] in sys.modules:
             return pkgutil.resolve_name(name)
-        with _repeatably():
+        with repeatably():
             return pkgutil.resolve_name(name)
     except UsageError:
         raise

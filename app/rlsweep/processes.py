@@ -10,10 +10,13 @@ import multiprocessing
 import multiprocessing.connection
 import multiprocessing.forkserver
 import multiprocessing.resource_tracker
+import multiprocessing.util
 import os
 import pkgutil
+import resource
 import signal
 import sys
+import tempfile
 import threading
 import time
 import weakref
@@ -31,6 +34,7 @@ GRACE_SECONDS = 20
 """How long a worker that was asked to stop may take to save its work."""
 
 _ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2, stalls.HURRY
+_LONGEST_SOCKET_FOLDER = 60
 _SERVER_ENVIRONMENT = {
     # A worker asks torch for more threads when it has the cores to itself.
     "OMP_NUM_THREADS": "1",
@@ -48,6 +52,7 @@ def start_server() -> None:
     """Begin importing what workers will need. Returns at once."""
     multiprocessing.set_start_method("forkserver", force=True)  # joblib leaves a method that children cannot load
     multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
+    _make_room()
     added = {name: value for name, value in _SERVER_ENVIRONMENT.items() if name not in os.environ}
     os.environ.update(added)
     multiprocessing.resource_tracker.ensure_running()  # first, as it unblocks signals
@@ -62,6 +67,18 @@ def start_server() -> None:
             del os.environ[name]
     # Left alone it would finish its imports first, and hold the command's output open meanwhile.
     atexit.register(_send, signal.SIGKILL, set(psutil.Process().children()) - before)
+
+
+def _make_room() -> None:
+    """For the server's socket, whose path may have 107 bytes at most, and for the descriptors of many workers."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > _LONGEST_SOCKET_FOLDER:
+        tempfile.tempdir = next((path for path in ("/tmp", "/var/tmp", "/dev/shm") if os.access(path, os.W_OK)), usual)
+        multiprocessing.util.get_temp_dir()  # which remembers it, for workers too
+        tempfile.tempdir = usual
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
 
 
 def _send(ending: int, processes: Collection[psutil.Process]) -> None:
@@ -82,6 +99,8 @@ class Channel:
         self.stopping = False
         """Set when the worker should save its work and return: on SIGTERM, or when the parent is gone."""
         self._has_nothing_to_lose = False
+        self.spare_cores: int | None = None
+        """The most that it should keep busy, once it follows its parent's word on that."""
 
     @property
     def parent_is_alive(self) -> bool:
@@ -98,6 +117,15 @@ class Channel:
         if self._has_nothing_to_lose and not isinstance(sys.exception(), Abandoned):  # let it close what it opened
             raise Abandoned
 
+    def follow_spare_cores(self) -> None:
+        """For a worker whose parent sends nothing else."""
+
+        def follow() -> None:
+            while cores := self.receive():
+                self.spare_cores = cores
+
+        threading.Thread(target=follow, daemon=True).start()
+
     def send(self, message: object) -> None:
         try:
             self._connection.send(message)
@@ -106,7 +134,7 @@ class Channel:
 
     def receive(self) -> Any:
         """The parent's next message, or None once it has hung up."""
-        with suppress(EOFError, ConnectionError):
+        with suppress(EOFError, OSError):
             return self._connection.recv()
 
 
@@ -122,7 +150,10 @@ def _hurry_workers() -> None:
                 os.kill(process.pid, stalls.HURRY)
 
 
-def _serve(target: str, connection: Connection, notices: Connection, arguments: tuple[Any, ...]) -> None:
+def _serve(
+    target: str, connection: Connection, notices: Connection, variables: dict[str, str], arguments: tuple[Any, ...]
+) -> None:
+    os.environ.update(variables)
     channel = Channel(connection)
     _notices.append(notices)
 
@@ -165,7 +196,9 @@ class Worker:
         context = multiprocessing.get_context("forkserver")
         self._connection, childs_end = context.Pipe()
         with nullcontext(_notices[0]) if _notices else _relayed(on_stall) as notices:
-            self._process = context.Process(target=_serve, args=(target, childs_end, notices, arguments))
+            self._process = context.Process(
+                target=_serve, args=(target, childs_end, notices, dict(os.environ), arguments)
+            )
             self._process.start()
         childs_end.close()
         _unhurried.add(self)

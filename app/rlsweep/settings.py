@@ -36,3 +36,8 @@ def flattened(config: dict[str, Any], *path: str) -> Iterator[tuple[tuple[str, .
             yield from flattened(value, *path, str(key))
         else:
             yield (*path, str(key)), value
+
+
+def dotted(config: dict[str, Any]) -> dict[str, Any]:
+    """By the keys that overrides use."""
+    return {".".join(keys): value for keys, value in flattened(config)}

@@ -41,12 +41,13 @@ def _resume(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("rlsweep resume", description="Continue a sweep or a run, or extend it.")
     parser.add_argument("path", type=Path, help="the folder of a sweep or of a run")
     parser.add_argument("overrides", nargs="*", help="total_steps=N to extend it, or other hardware")
-    options = parser.parse_args(arguments)
+    parser.add_argument("--empty-replay", action="store_true", help="extend runs whose replay was not kept")
+    options = parser.parse_intermixed_args(arguments)
     start_server()
 
     from rlsweep.sweep.resume import resume
 
-    resume(options.path, options.overrides)
+    resume(options.path, options.overrides, options.empty_replay)
 
 
 def _report(arguments: list[str]) -> None:

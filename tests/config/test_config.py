@@ -61,7 +61,7 @@ REFUSALS = [
     ("seed=0,1", "Add -m"),
     ("-m seed=1,1", "2 times"),
     ("-m hardware.cores=1,2", "hardware cannot be swept"),
-    ("-m seed=range(1000) algorithm.epochs=range(1,1000)", "more than 100,000 jobs"),
+    ("-m seed=range(1000) algorithm.epochs=range(1,1000)", "more than 10,000 jobs"),
     ("name=é", "Cannot read"),
 ]
 

@@ -38,6 +38,13 @@ def test_clipping_and_lost_lives_change_what_is_learned_from_but_not_the_score()
     assert [sum(step.terminated.item() for *_, step in each) for each in (steps, raw)] == [3, 1]
 
 
+def test_no_ops_come_before_fire_so_breakout_has_four_serves():
+    envs = started("environment=breakout", copies=24)
+    for _ in range(6):
+        envs.step(np.zeros((1, 24, 1), int))
+    assert len(np.unique(envs.observation[0, :, -1], axis=0)) == 4
+
+
 def test_a_step_is_four_frames():
     envs = started("environment=pong")
     first, second = (envs.emulator.step(np.zeros(1, int))[-1]["episode_frame_number"][0] for _ in range(2))

@@ -34,19 +34,32 @@ def returns(one, seeds=(0,), copies=2, cores=1, steps=60):
         )
 
 
-SOURCES = "numpy", "random", "torch", "rarely", "reseeds", "constructor", "import", "unseeded", "own", "space"
+SOURCES = (
+    "numpy",
+    "random",
+    "torch",
+    "rarely",
+    "reseeds",
+    "constructor",
+    "import",
+    "unseeded",
+    "own",
+    "space",
+    "unseeded python",
+    "module",
+)
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_chance_from_anywhere_follows_the_seed_in_any_grouping(source, monkeypatch):
-    one = own("Dice", source=source)
+    one = own("Dice", source=f"'{source}'")
     together = returns(one, (0, 1, 2), steps=240)
     assert len({tuple(copy) for copy in together.reshape(6, -1)}) == 6
     np.testing.assert_array_equal(returns(one, [1], steps=240)[0], together[1])
     monkeypatch.setattr(adapter, "_SECONDS_WORTH_A_PROCESS", 1e-12)
     if source != "import":  # this process imported the module by itself
         np.testing.assert_array_equal(returns(one, [2, 0], cores=3, steps=240), together[[2, 0]])
-        assert one.environment.traits.isolation == "none"
+        assert one.environment.traits.isolation == ("process" if source == "module" else "none")
 
 
 def test_what_a_module_draws_at_import_is_the_same_in_every_process():
@@ -120,6 +133,7 @@ def test_masks_can_be_turned_off():
     [
         ("indices", "seed=0", "a 0 or 1 for each of 3 choices"),
         ("action_mask", "environment.wrappers=[gymnasium.wrappers.FlattenObservation]", "hides the action mask"),
+        ("once", "seed=0", "having action_mask, as that of reset"),
         ("info", "environment.masks=method", "has no action_mask or action_masks there"),
     ],
 )
@@ -144,6 +158,29 @@ def test_a_wrapper_changes_what_is_learned_from_and_never_the_score(wrappers):
     with closing(one.environment.make(1, 8, 1)) as envs:
         envs.reset(Streams([0], "envs"))
         assert set(envs.step(np.zeros((1, 8, 1), np.int64)).reward.ravel()) - {0, 1}
+
+
+def test_wrappers_with_statistics_are_found_over_days_and_rare_rewards():
+    one = own("Diary", "environment.wrappers=[{_target_:users_envs.Adaptive,part:1}]", moves="'at a reset'")
+    assert returns(one, copies=1, steps=12).tolist() == [[[1, 2]]]
+    with pytest.raises(UsageError, match="what earlier episodes showed"):
+        check_pairing(
+            own("Diary", "environment.wrappers=[{_target_:users_envs.Adaptive,part:0}]", moves="'at a reset'")
+        )
+
+
+def test_a_wrapper_that_is_part_of_the_task_is_never_left_out_of_the_score():
+    fee_first = own("Sides", "environment.wrappers=[users_envs.Fee,users_envs.Tenth]")
+    np.testing.assert_array_equal(returns(fee_first), returns(own("Sides")) - 6)
+    with pytest.raises(UsageError, match="List Fee first"):
+        check_pairing(own("Sides", "environment.wrappers=[users_envs.Tenth,users_envs.Fee]"))
+
+
+@pytest.mark.parametrize("runs_out", [False, True])
+def test_levels_that_random_play_cannot_tell_apart_are_played_in_turn(runs_out):
+    one = own("Levels", "algorithm.num_envs=1", "evaluation.episodes=3", runs_out=runs_out)
+    with closing(Evaluator(one, [0])) as evaluator:
+        assert evaluator.score(trainer_for(one).policy, 0).means(0)["info/level"] == 2
 
 
 def test_the_score_beneath_a_wrapper_counts_repeated_actions():
@@ -195,6 +232,7 @@ def test_episodes_in_turn_are_the_episodes_side_by_side(sample):
     [
         ("library", "process"),
         ("crashes", "process"),
+        ("ledger", "process"),
         ("server", "exclusive"),
         ("port", "exclusive"),
         pytest.param("waits", "exclusive", marks=pytest.mark.slow),

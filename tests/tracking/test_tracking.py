@@ -14,7 +14,7 @@ import commands
 import toy_envs
 from commands import QUICK, last_sweep, mlflow_runs
 from rlsweep.errors import UsageError
-from rlsweep.tracking.address import Address
+from rlsweep.store.address import Address
 
 TINY = "total_steps=64", *QUICK
 

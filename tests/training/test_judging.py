@@ -42,7 +42,12 @@ def test_numbers_in_info_are_summed_up_as_asked_and_the_rest_is_passed_over(how,
         "info/clock",
         "info/cost",
         "info/deep/a,b",
+        "info/deep/fee",
     }
+
+
+def test_a_nested_number_is_named_with_dots():
+    assert scored(*LEDGER, "+environment.metrics.deep.fee=sum").means(0)["info/deep/fee"] == 18
 
 
 def test_a_capped_episode_has_its_info_too():
@@ -56,7 +61,9 @@ def test_an_episode_that_says_nothing_of_success_has_failed():
 
 @pytest.mark.parametrize("how", ["algorithm=a3c", "algorithm=ga", "algorithm=dqn", "hardware=distributed"])
 def test_info_comes_back_from_any_process(how):
-    episodes = train(trainer_for(job(*LEDGER, how, "total_steps=1e5"), threads=2), 48).episodes
+    episodes = train(
+        trainer_for(job(*LEDGER, how, "total_steps=1e5"), threads=2), 480 if how == "algorithm=a3c" else 48
+    ).episodes
     assert mean_readings(episodes, len(whole_episodes(episodes)))["info/clock"] == 6
 
 

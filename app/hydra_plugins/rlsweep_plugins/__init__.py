@@ -24,7 +24,7 @@ class GridSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> Sequence[JobReturn]:
         from rlsweep.sweep import hydra_app
 
-        return hydra_app.sweep(self._master, [*self._params, *arguments], self._loader, self._launcher)
+        return hydra_app.sweep(self._master, self._params, arguments, self._loader, self._launcher)
 
 
 class TuningSweeper(GridSweeper):
@@ -35,7 +35,7 @@ class TuningSweeper(GridSweeper):
     def sweep(self, arguments: list[str]) -> Sequence[JobReturn]:
         from rlsweep.sweep import hydra_app
 
-        hydra_app.tune(self._master, [*self._params, *arguments], self._loader, self._settings)
+        hydra_app.tune(self._master, self._params, arguments, self._loader, self._settings)
         return []
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from rlsweep import credentials, digits
+from rlsweep import digits
 from rlsweep.agent.saved import Saved, policy_of
 from rlsweep.agent.video import film
 from rlsweep.config.code_digests import code_digests
@@ -25,7 +25,7 @@ def evaluate(saved: Saved, seed: int, video: bool, overrides: Sequence[str] = ()
     """The score that made a checkpoint the best plays no part. `saved` has the `overrides` applied."""
     scores, faults, most_steps = score([saved], seed)
     for error in faults.values():
-        raise UsageError(hidden(f"The evaluation failed. {describe(error)}", overrides, saved))
+        raise UsageError(f"The evaluation failed. {describe(error)}")
     if saved.run:
         say_if_code_changed(SweepFolder(saved.run.path.parent))
     print_scores(saved, scores, most_steps)
@@ -58,6 +58,8 @@ def _readings(scores: Scores) -> str:
 
 def score(agents: Sequence[Saved], seed: int) -> tuple[Scores, dict[int, BaseException], int]:
     """All on the same episodes. Also returns why any failed, and where episodes were cut off."""
+    if agents[0].run:
+        SweepFolder(agents[0].run.path.parent).require_variables()
     check_evaluation(agents[0].job)
     policy = policy_of(agents)
     with closing(Evaluator(agents[0].job, [seed] * len(agents), purpose="test")) as evaluator:
@@ -68,11 +70,6 @@ def score(agents: Sequence[Saved], seed: int) -> tuple[Scores, dict[int, BaseExc
 
 def manner_of(saved: Saved) -> str:
     return "sampled" if saved.job.evaluation.sample_actions else "greedy"
-
-
-def hidden(text: str, overrides: Sequence[str], saved: Saved) -> str:
-    text = credentials.hide(text, credentials.variables_in(" ".join(overrides)))
-    return saved.run.without_credentials(text) if saved.run else text
 
 
 def say_if_code_changed(sweep: SweepFolder) -> None:
@@ -91,15 +88,18 @@ def keep(saved: Saved, scores: Scores, run: int, seed: int, overrides: Sequence[
     """Write row `run` of the scores to the run's folder and to MLflow. Returns what went wrong with MLflow."""
     folder, files, variant = saved.run.evaluations_path if saved.run else Path.cwd(), [], variant_name(overrides)
     stem = f"{saved.name}-step{saved.step}-seed{seed}-{manner_of(saved)}" + f"-{variant}" * bool(variant)
-    means = scores.means(run)
+    means, problem, unfilmed = scores.means(run), None, None
     if saved.run:
         folder.mkdir(exist_ok=True)
         files.append(folder / f"{stem}-{saved.job.evaluation.episodes}.json")
         facts = {"step": saved.step, "mean": means[RETURN], "returns": scores.score[run].tolist()}
         write_json(files[-1], facts | {"overrides": list(overrides), "metrics": evaluation_row(scores, run)})
     if video:
-        files.append(film(saved.policy(), saved.job, seed, folder / f"{stem}.mp4"))
-        print(f"Video: {files[-1]}")
+        try:
+            files.append(film(saved.policy(), saved.job, seed, folder / f"{stem}.mp4"))
+            print(f"Video: {files[-1]}")
+        except UsageError as error:
+            unfilmed = UsageError(f"The scores are kept, but there is no video. {error}")
     if saved.address:
         from rlsweep.tracking.agents import attach
 
@@ -107,5 +107,7 @@ def keep(saved: Saved, scores: Scores, run: int, seed: int, overrides: Sequence[
         try:
             attach(*saved.in_mlflow(), saved.step, {f"{prefix}_{name}": mean for name, mean in means.items()}, files)
         except UsageError as error:
-            return str(error)
-    return None
+            problem = str(error)
+    if unfilmed:
+        raise unfilmed
+    return problem

@@ -5,11 +5,13 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
-from rlsweep.agent.evaluate import hidden, keep, manner_of, print_scores, say_if_code_changed, score, variant_name
+from rlsweep import credentials
+from rlsweep.agent.evaluate import keep, manner_of, print_scores, say_if_code_changed, score, variant_name
 from rlsweep.agent.saved import Saved, Which
 from rlsweep.errors import UsageError, describe
 from rlsweep.report.results import Result, read_results
 from rlsweep.report.write import write_results
+from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.training.evaluation import evaluation_row
@@ -35,36 +37,52 @@ def evaluate_sweep(
         raise UsageError(f"No run of {sweep.path} has a {which} checkpoint to evaluate.")
     if stopped := sum(not results[run].finished for run in ready):
         notes.append(f"{stopped} runs had not finished, and are scored as far as they had got.")
-    complete, problems = True, set()
-    for agents in _groups(map(load, ready)):
+    problems, failed = set(), []
+
+    def fail(run: RunFolder, error: BaseException) -> None:
+        failed.append(run)
+        results[run] = _ended(results[run], "failed", credentials.scrub(describe(error), credentials.in_use))
+
+    def readable() -> Iterator[Saved]:
+        for run in ready:
+            try:
+                yield load(run)
+            except Damaged as error:
+                fail(run, error)
+
+    name: str = which
+    for agents in _groups(readable()):
         scores, faults, most_steps = score(agents, seed)
+        how = f"{which}-seed{seed}-{manner_of(agents[0])}-{agents[0].job.evaluation.episodes}"
+        name = "-".join(filter(None, [how, variant_name(overrides)]))
         for row, saved in enumerate(agents):
             assert saved.run
             if row in faults:
-                complete, error = False, hidden(f"its evaluation failed: {describe(faults[row])}", overrides, saved)
-                results[saved.run] = _ended(results[saved.run], "failed", error)
+                fail(saved.run, faults[row])
             else:
                 if len(trained) == 1:
                     print_scores(saved, scores, most_steps)
-                problems.add(keep(saved, scores, row, seed, overrides, video))
+                try:
+                    problems.add(keep(saved, scores, row, seed, overrides, video))
+                except UsageError as error:  # of filming, which should not cost the report
+                    problems.add(credentials.scrub(str(error), credentials.in_use))
+                    failed.append(saved.run)
                 metrics = [{"step": saved.step, **evaluation_row(scores, row)}]
                 scored = dataclasses.replace(results[saved.run], metrics=metrics, objective=saved.job.objective)
                 results[saved.run] = _ended(scored, "finished", None)
     say_if_code_changed(sweep)
     for problem in filter(None, problems):
         print(problem, file=sys.stderr)
-    episodes = saved.job.evaluation.episodes
     notes.append(
         f"The {which} checkpoints, all on the same new episodes, so the intervals are over training seeds alone."
     )
-    name = "-".join(filter(None, [f"{which}-seed{seed}-{manner_of(saved)}-{episodes}", variant_name(overrides)]))
     command = shlex.join(["rlsweep", *sys.argv[1:]])
     print(
         write_results(
             list(results.values()), notes, {sweep.path.name: command}, sweep.evaluations_path / name, trained=False
         )
     )
-    return complete
+    return not failed
 
 
 def _ended(result: Result, status: str, error: str | None) -> Result:
@@ -81,4 +99,4 @@ def _groups(agents: Iterator[Saved]) -> Iterator[list[Saved]]:
             yield group
             group = []
         group.append(saved)
-    yield group
+    yield from filter(None, [group])

@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,14 +18,29 @@ from rlsweep.errors import UsageError
 from rlsweep.loading import load_class
 from rlsweep.nn import Backend, Policy
 from rlsweep.store import checkpoints
+from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.tracking.address import Address
 from rlsweep.training.job import Job
 from rlsweep.training.worker import group_of
 
 Which = Literal["latest", "best"]
+
+
+@contextmanager
+def _tracking_for_now() -> Iterator[None]:
+    """Leaves the environment of the caller's process as it was."""
+    before = dict(os.environ)
+    try:
+        from rlsweep import tracking
+
+        tracking.set_variables()
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @dataclass(frozen=True)
@@ -41,10 +58,10 @@ class Saved:
         """`where` is a run's folder, a checkpoint file or an MLflow run id."""
         path = Path(where)
         if re.fullmatch("[0-9a-f]{32}", str(where)) and not path.exists():
-            from rlsweep.tracking.agents import download_checkpoint
-
             address = Address.of(Path(runs_dir), Path.cwd())
-            with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryDirectory() as folder, _tracking_for_now():
+                from rlsweep.tracking.agents import download_checkpoint
+
                 saved = cls._read(download_checkpoint(address, str(where), which or "latest", Path(folder)))
             return dataclasses.replace(saved, run_id=str(where), address=address)
         if not path.is_file():

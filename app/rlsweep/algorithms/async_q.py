@@ -40,6 +40,9 @@ class AsyncQSettings(WorkerSettings, DescentSettings):
     normalise_observations: bool
     normalise_rewards: bool
 
+    def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
+        return {"network.shared": "async_q has no actor and critic with layers to share"}
+
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_discrete_actions("async_q")
         network.require_no_memory("async_q")

@@ -35,6 +35,9 @@ class DQNSettings(OffPolicySettings):
     evaluation_epsilon: Fraction
     held_out_states: Count
 
+    def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
+        return {"network.shared": "dqn has no actor and critic with layers to share"}
+
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_discrete_actions("dqn")
         network.require_no_memory("dqn")

@@ -34,6 +34,13 @@ class GASettings:
 
     spreads_over_cores: ClassVar[bool] = True
 
+    def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
+        return {
+            "network.shared": "ga has no actor and critic with layers to share",
+            "network.last_activation": "all of ga's layers use network.activation",
+            "evaluation.sample_actions": "ga's agents have no chance in them",
+        }
+
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         if not self.elite_candidates <= self.parents < self.population:
             raise UsageError("ga needs algorithm.elite_candidates <= algorithm.parents < algorithm.population.")

@@ -72,7 +72,8 @@ class Outcome(NamedTuple):
 class Trainer(Protocol):
     """Built from a `Group`. Its class names its settings dataclass as `Settings`.
 
-    The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError, and
+    The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError;
+    `unused(spaces, network)`, the keys that would have no effect, each with the reason; and
     `memory_needed(spaces, network)`, the bytes that each large setting costs a run. With `spreads_over_cores` set,
     runs are not batched, and each may start as many processes as its backend has threads.
     """

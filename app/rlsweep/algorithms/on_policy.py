@@ -31,6 +31,9 @@ class OnPolicySettings(DescentSettings):
 
     takes_actors: ClassVar[bool] = True
 
+    def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
+        return {"algorithm.initial_log_std": "the actions are discrete"} if spaces.choices else {}
+
     def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
         rollout = self.num_envs * self.rollout_steps * spaces.agents * (2 * spaces.observation_bytes + 64)
         return {"num_envs" if self.num_envs > self.rollout_steps else "rollout_steps": rollout}

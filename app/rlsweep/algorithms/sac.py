@@ -26,6 +26,12 @@ class SACSettings(OffPolicySettings):
     initial_temperature: PerRun[Positive]
     target_entropy: PerRun[Finite]
 
+    def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
+        return {
+            "network.shared": "sac has no actor and critic with layers to share",
+            "network.last_activation": "all of sac's layers use network.activation",
+        }
+
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         if spaces.action_kind != "continuous":
             raise UsageError(

@@ -4,25 +4,30 @@ import copy
 import dataclasses
 import functools
 import itertools
+import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hydra import compose, initialize_config_module
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, OverrideType
-from omegaconf import DictConfig, OmegaConf
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from rlsweep import credentials
-from rlsweep.config.grid import axes_of
+from rlsweep.config.grid import axes_of, in_effect
 from rlsweep.config.pairing import check_pairing, fitted_to_one_copy
-from rlsweep.config.presets import NAMES_THE_TASK, check_preset
+from rlsweep.config.presets import NAMES_THE_TASK, check_preset, set_by
 from rlsweep.config.schema import parse_job, stored_config
+from rlsweep.config.unused import refuse_unused, unused_settings
 from rlsweep.config.users_files import keys_in_users_files
 from rlsweep.errors import UsageError
+from rlsweep.settings import dotted
 from rlsweep.store.run import RunRecord
 from rlsweep.training.job import Job
 
@@ -37,6 +42,10 @@ class PlannedRun:
     record: RunRecord
     choices: Mapping[str, str]
     """The option taken in each config group."""
+    variables: Mapping[str, str]
+    """From `hydra.job.env_set`."""
+    from_preset: Mapping[str, Any]
+    """What its preset has set, and nothing else has changed."""
     overrides: tuple[str, ...] = ()
 
 
@@ -45,7 +54,11 @@ def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> Pla
         raise UsageError("Tuning is a sweep. Add -m to run it.")
     if hydra.sweeper.get("params"):
         raise UsageError(f"This config sweeps {', '.join(hydra.sweeper.params)}. Add -m to run it.")
-    return _plan(config, hydra, loader, swept={})
+    parse = functools.cache(lambda line: OverridesParser.create().parse_override(line))
+    typed = _keys_set_by(map(parse, hydra.overrides.task))
+    run = _plan(config, hydra, loader, typed, swept={})
+    refuse_unused(typed, [run.job], str(config))
+    return run
 
 
 class Planner:
@@ -56,62 +69,129 @@ class Planner:
         parser = OverridesParser.create(config_loader=loader)
         self.parse = functools.cache(lambda line: parser.parse_overrides([line])[0])  # only the plural expands glob()
         self._composed = functools.cache(self._compose)
+        self._planned: dict[tuple[str, ...], PlannedRun] = {}
+        self._typed: set[str] = set()
+        self._texts: set[str] = set()
 
-    def _compose(self, lines: tuple[str, ...]) -> DictConfig:
+    def in_effect(self, defaults: Sequence[str], typed: Sequence[str]) -> list[Override]:
+        return in_effect(list(map(self.parse, defaults)), list(map(self.parse, typed)))
+
+    def _compose(self, lines: tuple[str, ...]) -> tuple[DictConfig, DictConfig, str]:
+        """With Hydra's own config, without it, and as text."""
         config = self._loader.load_sweep_config(self._master, list(lines))
-        for section in ("launcher", "sweeper"):
+        for section in ("launcher", "sweeper", "callbacks"):
             if config.hydra[section] != self._master.hydra[section]:
                 raise UsageError(f"The {section} cannot differ between the jobs of a sweep. Run them one by one.")
-        HydraConfig.instance().set_config(config)
-        return config
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        self._texts.add(str(own))
+        return config, own, f"{own} {config.hydra.job.env_set}"
 
-    def plan(self, jobs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[PlannedRun]:
+    def plan(self, jobs: Iterable[tuple[Sequence[str], Sequence[str]]], first_number: int = 0) -> list[PlannedRun]:
         """Each job is all its overrides, and those of them that are swept."""
-        runs = _labelled([self._plan_job(lines, swept) for lines, swept in jobs])
+        runs = _labelled([self._plan_job(*job, number) for number, job in enumerate(jobs, first_number)])
         _check_sweep(runs, self._master.runs_dir)
         return runs
 
-    def _plan_job(self, lines: Sequence[str], swept: Sequence[str]) -> PlannedRun:
-        # Composing takes 40 ms, so jobs that differ in plain values share one composition.
-        parse = self.parse
-        plain = [line for line in swept if _sets_plain_value(parse(line), self._groups)]
-        base = self._composed(tuple(line for line in lines if line not in plain))
-        config = copy.deepcopy(OmegaConf.masked_copy(base, [str(key) for key in base if key != "hydra"]))
+    def refuse_unused(self, runs: Sequence[PlannedRun]) -> None:
+        refuse_unused(self._typed, [run.job for run in runs], " ".join(self._texts))
+
+    def _is_plain(self, line: str, lines: Sequence[str]) -> bool:
+        """Whether it sets a value that no other override touches, so that its place among them is of no account."""
+        override = self.parse(line)
+        key, others = f"{override.key_or_group}.", [self.parse(other) for other in lines if other is not line]
+        keys = [f"{other.key_or_group}." for other in others if not self._picks_a_file(other)]
+        return not self._picks_a_file(override) and not any(key.startswith(k) or k.startswith(key) for k in keys)
+
+    def _picks_a_file(self, override: Override) -> bool:
+        return override.key_or_group in self._groups and not isinstance(override.value(), dict)
+
+    def _plan_job(self, lines: Sequence[str], swept: Sequence[str], number: int) -> PlannedRun:
+        # Composing takes 40 ms, so jobs that differ in plain values share one composition, and seeds share all.
+        plain = [line for line in swept if self._is_plain(line, lines)]
+        base, own, text = self._composed(tuple(line for line in lines if line not in plain))
+        if asks_hydra := "${hydra" in text or any("${hydra" in line for line in plain):
+            plain, (base, own, text) = [], self._compose(tuple(lines))
+            if "runtime.output_dir" in text:
+                raise UsageError(
+                    "The jobs of a sweep have no hydra:runtime.output_dir of their own. Use hydra:job.num."
+                )
+            with open_dict(base):
+                base.hydra.job.id = base.hydra.job.num = number
+        labels: dict[str, str] = {}
+        for line in swept:
+            key = self.parse(line).key_or_group
+            labels[key] = " ".join(filter(None, [labels.get(key), line.partition("=")[2]]))
+        seeds = [
+            line for line in plain if re.fullmatch(r"seed=(0|[1-9]\d*)", line) and "seed}" not in f"{text} {plain}"
+        ]
+        others = tuple(line for line in lines if line not in seeds)
+        if seeds and (run := self._planned.get(others)):
+            seed = int(seeds[0].partition("=")[2])
+            job, record = dataclasses.replace(run.job, seed=seed), dataclasses.replace(run.record, seed=seed)
+            return dataclasses.replace(
+                run, job=job, config=run.config | {"seed": seed}, record=record, overrides=tuple(lines)
+            )
+        if asks_hydra or HydraConfig.instance().cfg is None:
+            HydraConfig.instance().set_config(base)
+        config = copy.deepcopy(own)
         OmegaConf.set_struct(config, True)
-        for line in plain:
-            OmegaConf.update(config, parse(line).key_or_group, parse(line).value())
-        run = _plan(
-            config, base.hydra, self._loader, {parse(line).key_or_group: line.partition("=")[2] for line in swept}
-        )
+        ConfigLoaderImpl._apply_overrides_to_config(list(map(self.parse, plain)), config)
+        self._typed |= (typed := _keys_set_by(map(self.parse, lines)))
+        run = self._planned[others] = _plan(config, base.hydra, self._loader, typed, labels)
         return dataclasses.replace(run, overrides=tuple(lines))
 
 
-def plan_grid(master: DictConfig, arguments: Sequence[str], loader: ConfigLoader) -> list[PlannedRun]:
+def plan_grid(
+    master: DictConfig, defaults: Sequence[str], typed: Sequence[str], loader: ConfigLoader
+) -> list[PlannedRun]:
     """Every combination of the swept values, in the order of Hydra's basic sweeper."""
     planner = Planner(master, loader)
-    axes = axes_of([planner.parse(argument) for argument in arguments])
-    return planner.plan(
+    axes = axes_of(planner.in_effect(defaults, typed))
+    runs = planner.plan(
         (lines, [line for line, axis in zip(lines, axes, strict=True) if len(axis) > 1])
         for lines in itertools.product(*axes)
     )
+    planner.refuse_unused(runs)
+    return once_each(runs)
 
 
-def _sets_plain_value(override: Override, groups: set[str]) -> bool:
-    return override.type == OverrideType.CHANGE and override.package is None and override.key_or_group not in groups
+def once_each(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """A job is not trained again for each value of a swept setting that only other jobs use."""
+    kept: dict[str, PlannedRun] = {}
+    for run in runs:
+        unused = unused_settings(run.job) if run.record.swept else {}
+        record = dataclasses.replace(run.record, swept={k: v for k, v in run.record.swept.items() if k not in unused})
+        twin = kept.get(record.name)
+        if twin and _differs(twin.config, run.config, beyond=unused):  # by an interpolation
+            return list(runs)
+        kept.setdefault(record.name, dataclasses.replace(run, record=record))
+    return list(kept.values())
 
 
-def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, swept: dict[str, str]) -> PlannedRun:
+def _differs(first: dict[str, Any], second: dict[str, Any], beyond: Collection[str]) -> bool:
+    one, other = dotted(first), dotted(second)
+    return any(one.get(key) != other.get(key) for key in one.keys() - set(beyond))
+
+
+def _keys_set_by(overrides: Iterable[Override]) -> set[str]:
+    return {key for each in overrides if not each.is_delete() for key in dotted({each.key_or_group: each.value()})}
+
+
+def _plan(config: DictConfig, hydra: Any, loader: ConfigLoader, typed: set[str], swept: dict[str, str]) -> PlannedRun:
+    variables = {name: str(value) for name, value in hydra.job.env_set.items()} if hydra.job.env_set else {}
+    os.environ.update(variables)  # for the config, the check of the environment, and the workers
+    credentials.in_use.update(secret := credentials.variables_in(str(config)))
     plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    variables, choices = credentials.variables_in(str(config)), hydra.runtime.choices
-    try:
-        job = parse_job(plain)
-        check_preset(loader, choices, plain["environment"])
-        typed = {line.partition("=")[0].lstrip("+") for line in hydra.overrides.task} | swept.keys()
-        check_pairing(job := fitted_to_one_copy(job, typed | keys_in_users_files()))
-    except UsageError as error:
-        raise UsageError(credentials.hide(str(error), variables)) from error
-    record = RunRecord(job.environment.name, choices.algorithm, job.seed, swept)
-    return PlannedRun(job, stored_config(job, variables), record, choices)
+    choices = dict(hydra.runtime.choices)
+    job = parse_job(plain)
+    preset = check_preset(loader, choices, plain["environment"])
+    check_pairing(job := fitted_to_one_copy(job, typed | keys_in_users_files()))
+    record, stored = RunRecord(job.environment.name, choices["algorithm"], job.seed, swept), stored_config(job, secret)
+    values = dotted(plain)
+    from_preset = {
+        key: value for key, value in set_by(loader, preset).items() if key not in typed and values.get(key) == value
+    }
+    return PlannedRun(job, stored, record, choices | {"preset": preset}, variables, from_preset)
 
 
 def compose_plain(overrides: Sequence[str]) -> dict[str, Any]:
@@ -140,6 +220,8 @@ def _check_sweep(runs: Sequence[PlannedRun], runs_dir: str) -> None:
         raise UsageError("runs_dir cannot be swept, or set by a swept file: it applies to the whole command.")
     if len({(run.record.environment, run.job.objective) for run in runs}) > len({r.record.environment for r in runs}):
         raise UsageError("evaluation.objective cannot be swept, as the scores could not be compared.")
+    if len({repr(run.variables) for run in runs}) > 1:
+        raise UsageError("hydra.job.env_set cannot differ between the jobs of a sweep, as they train together.")
     name, count = Counter(run.record.name for run in runs).most_common(1)[0]
     if count > 1:
         raise UsageError(f"The sweep has the job '{name}' {count} times, which would count as {count} seeds.")

@@ -13,8 +13,9 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from rlsweep import credentials
 from rlsweep.config.users_files import place_of
-from rlsweep.errors import UsageError, suggest
+from rlsweep.errors import Unfinished, UsageError, suggest
 
 _WANTS_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
 
@@ -25,13 +26,15 @@ def exit_on_bad_input() -> Iterator[None]:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass errors on instead of printing them
     try:
         yield
+    except Unfinished:
+        sys.exit(1)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (UsageError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if _WANTS_TRACEBACK:
             raise
-        message = _explain(error)
+        message = credentials.scrub(_explain(error), credentials.in_use)
         print(f"Error: {message}{place_of(message)}", file=sys.stderr)
         sys.exit(2)
 

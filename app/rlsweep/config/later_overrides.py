@@ -8,6 +8,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
+from rlsweep import credentials
 from rlsweep.errors import UsageError
 
 _OF_EVALUATION = "evaluation.", "environment.metrics"
@@ -19,6 +20,7 @@ def applied(config: dict[str, Any], overrides: Sequence[str], *sections: str) ->
     for override in parsed:
         if override.is_sweep_override():
             raise UsageError(f"{override.input_line} is a sweep. Give one value; a list goes in [brackets].")
+    credentials.in_use.update(credentials.variables_in(" ".join(overrides)))
     changing = OmegaConf.create({key: copy.deepcopy(config[key]) for key in sections})
     OmegaConf.set_struct(changing, True)
     ConfigLoaderImpl._apply_overrides_to_config(parsed, changing)

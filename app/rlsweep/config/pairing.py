@@ -1,18 +1,26 @@
 """Whether the parts of a job fit together."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from rlsweep.errors import UsageError
 from rlsweep.store.objective import LENGTH, RETURN
 from rlsweep.training import baselines
 from rlsweep.training.job import Job
 
+_HARDWARE_OF_GROUPS = (
+    ("distributed", "actors", ("interface", "actor_timeout")),
+    ("slurm", "executor", ("partition", "minutes", "memory_gb", "gpus", "tasks", "sbatch")),
+)
 _evaluations_checked: set[str] = set()
 
 
 def check_pairing(job: Job) -> None:
     job.network.check(job.spaces)
+    for group, mark, keys in _HARDWARE_OF_GROUPS:
+        for key in keys if getattr(job.hardware, mark) is None else ():
+            if getattr(job.hardware, key) is not None:
+                raise UsageError(f"hardware.{key} would have no effect without hardware={group}.")
     if job.hardware.actors and not getattr(job.algorithm, "takes_actors", False):
         raise UsageError("hardware=distributed works with a2c and ppo. Did you mean hardware=cpu?")
     if job.hardware.actors and job.hardware.actors > job.algorithm.num_envs:
@@ -68,9 +76,3 @@ def fitted_to_one_copy(job: Job, typed: Collection[str]) -> Job:
     if hasattr(settings, "rollout_steps") and "algorithm.rollout_steps" not in typed:
         changes["rollout_steps"] = settings.rollout_steps * settings.num_envs
     return dataclasses.replace(job, algorithm=dataclasses.replace(settings, **changes))
-
-
-def notes_on(jobs: Iterable[Job]) -> list[str]:
-    """How their environments are handled, where that is out of the ordinary."""
-    environments = (each for job in jobs for each in (job.environment, job.evaluated_on))
-    return list(dict.fromkeys(f"{each.name}: {note}." for each in environments for note in each.traits.notes))

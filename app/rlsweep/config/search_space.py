@@ -23,12 +23,15 @@ class SearchSpace:
         """Overrides, if the user lists some."""
         self.distributions: dict[str, BaseDistribution] = {}
         self._prefixed: dict[str, str] = {}
-        for key, override in {override.key_or_group: override for override in overrides}.items():
+        for override in overrides:
+            key = override.key_or_group
             lines = [] if override.is_interval_sweep() else axes_of([override])[0]
             if key == "seed" and len(lines) > 1:
                 self.seeds = lines
             elif len(lines) == 1:
                 self.fixed += lines
+            elif key in self.distributions:
+                raise UsageError(f"{key} is searched over twice. Give it one range.")
             elif key in ("environment", "environment.id", "environment.game", "seed", "total_steps") or key.startswith(
                 "evaluation.kwargs"
             ):

@@ -1,6 +1,6 @@
 """Atari 2600 games on ale-py's vector emulator, with the preprocessing of Mnih et al. (2015).
 
-That is up to 30 no-ops and a press of fire at the start, 4 frames a step with the last two max-pooled, grey 84x84
+That is up to 30 no-ops and then a step of fire at the start, 4 frames a step with the last two max-pooled, grey 84x84
 pictures, and at most 108,000 frames a game.
 """
 
@@ -51,7 +51,7 @@ class Atari(Environment):
     def spaces(self) -> Spaces:
         pictures = spaces.Box(0, 255, (self.history, 84, 84), np.uint8)
         return Spaces(
-            pictures, spaces.Discrete(18 if self.full_action_space else _useful_actions(self.game)), self.history
+            pictures, spaces.Discrete(18 if self.full_action_space else len(_useful_actions(self.game))), self.history
         )
 
     @property
@@ -63,11 +63,17 @@ class Atari(Environment):
 
 
 @functools.cache
-def _useful_actions(game: str) -> int:
+def _useful_actions(game: str) -> list[Any]:
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     emulator = ale_py.ALEInterface()
     emulator.loadROM(str(ale_py.roms.get_rom_path(game)))
-    return len(emulator.getMinimalActionSet())
+    return emulator.getMinimalActionSet()
+
+
+def _fire_action(settings: Atari) -> int | None:
+    """What a game's first step does, whatever the agent chose. None if the game has no use for fire."""
+    useful, fire = _useful_actions(settings.game), ale_py.Action.FIRE
+    return None if fire not in useful else fire.value if settings.full_action_space else useful.index(fire)
 
 
 class AtariEnvs(Envs):
@@ -86,9 +92,11 @@ class AtariEnvs(Envs):
             repeat_action_probability=settings.sticky_actions,
             full_action_space=settings.full_action_space,
             reward_clipping=False,
+            use_fire_reset=False,  # it would come before the no-ops, which then could not vary the start
             autoreset_mode="SameStep",
         )
         self.episodes = EpisodeTally(runs, copies)
+        self._fire = _fire_action(settings)
         self.faults: dict[int, BaseException] = {}
 
     @property
@@ -104,6 +112,8 @@ class AtariEnvs(Envs):
         self.episodes.restart()
 
     def step(self, action: np.ndarray, wanted: np.ndarray | None = None) -> Step:
+        if self._fire is not None and not self.episodes.length.all():
+            action = np.where(self.episodes.length[:, :, None], action, self._fire)
         *results, info = self.emulator.step(action.ravel())
         self.observation, score, game_over, truncated = map(self._by_run, results)
         self.episodes.add(score.astype(np.float64), game_over, truncated)

@@ -1,6 +1,5 @@
 """Keeping score: whole episodes, in the environment's own reward."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,7 +58,9 @@ def mean_readings(records: np.ndarray, episodes: int) -> dict[str, float]:
     means = {}
     for name in np.unique(readings["reading"]):
         values = readings["score"][readings["reading"] == name]
-        means[name.decode()] = math.fsum(values) / max(len(values), episodes if name.decode() == SUCCESS else 0)
+        means[name.decode()] = sum(np.sort(values).tolist()) / max(
+            len(values), episodes if name.decode() == SUCCESS else 0
+        )
     return means
 
 

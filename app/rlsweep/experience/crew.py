@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from rlsweep import processes
 from rlsweep.envs import EPISODE, whole_episodes
 from rlsweep.errors import describe
+from rlsweep.experience.shared_block import SharedBlock
 from rlsweep.nn import Optimiser
 from rlsweep.state import State, within
 
@@ -50,11 +50,12 @@ class Crew:
             with closing(new_learner(number)) as learner:
                 starts.append(learner.state)
         self.policy = learner.policy
-        self.state = {name: _shared(value) for name, value in starts[-1].items() if _is_common(name)}
+        state = {name: value for name, value in starts[-1].items() if _is_common(name)}
         for number, start in enumerate(starts):
-            self.state |= {f"worker{number}.{key}": _shared(x) for key, x in start.items() if not _is_common(key)}
-        self.state |= {name: _shared(np.zeros((1, count), np.int64)) for name in ("steps", "episodes")}
-        arguments = new_learner, self.state, total_steps
+            state |= {f"worker{number}.{key}": value for key, value in start.items() if not _is_common(key)}
+        block = SharedBlock(state | {name: np.zeros((1, count), np.int64) for name in ("steps", "episodes")})
+        self.state = block.tensors()
+        arguments = new_learner, block, total_steps
         self._workers = [processes.Worker(f"{__name__}:serve", number, *arguments) for number in range(count)]
 
     @property
@@ -81,18 +82,15 @@ def _is_common(name: str) -> bool:
     return name.startswith(("policy.", "optimiser."))
 
 
-def _shared(value: Tensor | np.ndarray) -> Tensor:
-    return torch.as_tensor(value).clone().share_memory_()
-
-
 def _copy(source: State, target: State) -> None:
     for name, value in source.items():
         torch.as_tensor(target[name]).copy_(torch.as_tensor(value))
 
 
 def serve(
-    channel: processes.Channel, number: int, new_learner: Callable[[int], Learner], shared: State, total: int
+    channel: processes.Channel, number: int, new_learner: Callable[[int], Learner], block: SharedBlock, total: int
 ) -> None:
+    shared = block.tensors()
     torch.set_flush_denormal(True)
     try:
         with closing(new_learner(number)) as learner:

@@ -34,8 +34,19 @@ class Backend:
         """Whether `accelerate` records. A layer whose work may differ from call to call turns it off."""
         self.tuned, self.bf16 = tuned, bf16
         self.precision = "fp32"
-        self.threads = threads
+        self.threads = self._threads_in_use = threads
+        self._torch_threads = torch.get_num_threads()
         self.kernel_threads = min(threads, _MOST_KERNEL_THREADS) if self.kernels else 1
+
+    def keep_to(self, cores: int | None) -> None:
+        """Use no more threads than this from now on. They wait for each other, so one without a core holds up all.
+
+        A kernel's parts stay as they are, and so do its results.
+        """
+        if cores and (threads := min(cores, self.threads)) != self._threads_in_use:
+            self._threads_in_use = threads
+            jit.limit_threads(threads)
+            torch.set_num_threads(min(threads, self._torch_threads))
 
     def take_bf16(self) -> bool:
         """For a layer that would gain from bfloat16: whether it may use it. `precision` then says so."""

@@ -51,6 +51,18 @@ class Network:
                 f"{spaces.observation_space.shape}. Did you mean network={'lstm' if self.recurrent else 'mlp'}?"
             )
 
+    def unused(self, spaces: envs.Spaces) -> dict[str, str]:
+        """Its settings that have no effect here, each with the reason."""
+        unused = {} if self.recurrent else {"memory": "there is no LSTM; add network=lstm"}
+        if self.convolutional(spaces):
+            unused |= dict.fromkeys(
+                ("hidden", "activation", "last_activation", "shared"), "the network is convolutional"
+            )
+        else:
+            unused |= dict.fromkeys(("filters", "cnn_features"), "the network has no convolutions")
+            unused |= dict.fromkeys(() if self.hidden else ("activation", "last_activation"), "it has no hidden layers")
+        return {f"network.{name}": reason for name, reason in unused.items()}
+
     def require_no_memory(self, algorithm: str) -> None:
         if self.recurrent:
             raise UsageError(

@@ -1,10 +1,13 @@
 """A run's own training plot: groups of consecutive episodes, each as a mean with an error bar."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from rlsweep.report import drawing
+from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 
@@ -32,18 +35,24 @@ class EpisodePlots:
     """Keeps the plots of a sweep's runs up to date, for those that ask for one."""
 
     def __init__(self, sweep: SweepFolder) -> None:
-        settings = {run: run.config()["episode_plot"] for run in sweep.runs()}
-        self._settings = {run: wanted for run, wanted in settings.items() if wanted["every"]}
+        self._settings = {}
+        for run in sweep.runs():
+            with suppress(Damaged):
+                if (wanted := run.config()["episode_plot"])["every"]:
+                    self._settings[run] = wanted
         self._intervals_drawn = dict.fromkeys(self._settings, 0)
 
     def redraw(self) -> None:
         """Those whose run has crossed another interval, or has ended."""
         for run, settings in list(self._settings.items()):
-            over = run.record().over
-            intervals = max((row["step"] for row in run.metrics()), default=0) // settings["every"]
-            if over or intervals > self._intervals_drawn[run]:
-                with drawing.style():
-                    drawing.save(_draw(run, settings["episodes"]), run.plot_path)
-                self._intervals_drawn[run] = intervals
+            try:
+                over = run.record().over
+                intervals = max((row["step"] for row in run.metrics()), default=0) // settings["every"]
+                if over or intervals > self._intervals_drawn[run]:
+                    with drawing.style():
+                        drawing.save(_draw(run, settings["episodes"]), run.plot_path)
+                    self._intervals_drawn[run] = intervals
+            except Damaged:  # which the report says
+                over = True
             if over:
                 del self._settings[run]

@@ -1,12 +1,13 @@
 """Reading runs for a report, labelled so that only runs with the same settings ever count as seeds of one another."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from rlsweep.errors import UsageError
 from rlsweep.settings import flattened
 from rlsweep.store.added_settings import added_settings
 from rlsweep.store.objective import LENGTH, RETURN, Objective
@@ -26,11 +27,11 @@ class Result:
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
-        record, config = folder.record(), folder.config()  # the status first: once it is final, so are the metrics
+        record, config, metrics = folder.read()
         config |= {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
         learned = flattened({key: config[key] for key in WHAT_IS_LEARNED if key in config})
         settings = {".".join(keys): _as_text(value) for keys, value in learned if value != {}}
-        return cls(folder, record, settings, folder.metrics(), Objective.parse(config["evaluation"]["objective"]))
+        return cls(folder, record, settings, metrics, Objective.parse(config["evaluation"]["objective"]))
 
     @property
     def finished(self) -> bool:
@@ -85,7 +86,8 @@ def by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Re
 
 def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
     """The runs, and what a reader should know about how they were put together."""
-    results, notes = _merged(sweeps) if len(sweeps) > 1 else (list(map(Result.read, sweeps[0].runs())), [])
+    notes: list[str] = []
+    results = _merged(sweeps, notes) if len(sweeps) > 1 else list(_readable(sweeps[0], notes))
     labelled = [
         _labelled(result, result.record.swept | {key: result.settings.get(key, "unset") for key in differing})
         for alike in by_configuration(results).values()
@@ -101,22 +103,32 @@ def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]
     return kept, notes
 
 
-def _merged(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:
+def _readable(sweep: SweepFolder, notes: list[str]) -> Iterator[Result]:
+    for run in sweep.runs():
+        try:
+            yield Result.read(run)
+        except UsageError as error:
+            notes.append(f"Failed, and left out: {run.path.name}: {error}")
+
+
+def _merged(sweeps: Sequence[SweepFolder], notes: list[str]) -> list[Result]:
     """A version of the user's code counts as a setting. Labels are dropped: they say only what differs in one sweep."""
     digests = [sweep.record().code for sweep in sweeps]
     changed = {name for one in digests for other in digests for name in changed_code(one, other)}
-    notes = [f"The code of {name} differs between these sweeps, which may move the scores." for name in sorted(changed)]
+    notes += [
+        f"The code of {name} differs between these sweeps, which may move the scores." for name in sorted(changed)
+    ]
     results = [
         dataclasses.replace(
             result,
             settings=result.settings | {f"code.{name}": code[name] for name in changed & code.keys() - {"rlsweep"}},
         )
         for sweep, code in zip(sweeps, digests, strict=True)
-        for result in map(Result.read, sweep.runs())
+        for result in _readable(sweep, notes)
     ]
     if any(result.record.stage == "search" for result in results):
         notes.append("Of a tuning study, only the runs on new seeds are here. Its own report has the search.")
-    return [_labelled(result, {}) for result in results if result.record.stage != "search"], notes
+    return [_labelled(result, {}) for result in results if result.record.stage != "search"]
 
 
 def _differing(results: Sequence[Result]) -> list[str]:

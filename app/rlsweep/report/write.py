@@ -24,7 +24,7 @@ def write_report(sweeps: Sequence[SweepFolder], folder: Path) -> str:
     """Returns what to tell the user: the summary, any failures, and where the rest is."""
     results, notes = read_results(sweeps)
     if not results:
-        raise UsageError(f"{sweeps[0].path} has no runs left to report on.")
+        raise UsageError(f"{sweeps[0].path} has no runs left to report on. {' '.join(notes[:1])}".strip())
     return write_results(results, notes, {sweep.path.name: sweep.record().command for sweep in sweeps}, folder)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 _ADDED: dict[str, dict[str, Any]] = {
     "algorithm": {"normalise_rewards": False},
-    "environment": {"metrics": {}, "masks": "info", "isolation": "auto"},
+    "environment": {"metrics": {}, "masks": "info.action_mask", "isolation": "auto"},
     "network": {"variance_epsilon": 1e-8},
     "evaluation": {"kwargs": {}, "objective": "max:return", "baselines": []},
 }

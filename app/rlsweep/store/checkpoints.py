@@ -9,7 +9,7 @@ import torch
 
 from rlsweep.errors import UsageError
 from rlsweep.state import State
-from rlsweep.store.files import FORMAT, check_format, replacing
+from rlsweep.store.files import FORMAT, Damaged, check_format, is_whole_archive, replacing
 
 
 def save(path: Path, state: State, run: int, **facts: Any) -> None:
@@ -32,9 +32,11 @@ def write(path: Path, **content: Any) -> None:
 def load(path: Path) -> dict[str, Any]:
     """The facts that were saved, and the rows under `state`."""
     try:
+        if not is_whole_archive(path):
+            raise EOFError
         content = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, IndexError, KeyError, OSError) as error:
-        raise UsageError(f"{path} is damaged, or is not a checkpoint of tensors and plain values.") from error
+        raise Damaged(f"{path} is damaged, or is not a checkpoint of tensors and plain values.") from error
     return check_format(content if isinstance(content, dict) else {}, path)
 
 

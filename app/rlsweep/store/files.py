@@ -2,14 +2,22 @@
 
 import json
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from rlsweep.errors import UsageError
 
 FORMAT = 1
+
+
+class Damaged(UsageError):
+    """A stored file cannot be read."""
 
 
 @contextmanager
@@ -27,7 +35,7 @@ def check_format(content: dict[str, Any], path: Path) -> dict[str, Any]:
     """The content without its version."""
     version = content.pop("format", None)
     if version != FORMAT:
-        raise UsageError(f"{path} has format {version}, and this version of rlsweep reads format {FORMAT}.")
+        raise Damaged(f"{path} has format {version}, and this version of rlsweep reads format {FORMAT}.")
     return content
 
 
@@ -36,8 +44,26 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         draft.write_text(json.dumps({"format": FORMAT, **content}, indent=2) + "\n", "utf-8")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in making sense of the file is its damage."""
     try:
+        yield
+    except FileNotFoundError as error:
+        raise Damaged(f"{path} is missing.") from error
+    except (ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError) as error:
+        raise Damaged(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
         return check_format(json.loads(path.read_bytes()), path)
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged: {error}") from error
+
+
+def is_whole_archive(path: Path) -> bool:
+    """A checkpoint is a zip file, and torch does not look at its checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        return False

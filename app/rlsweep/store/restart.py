@@ -4,7 +4,6 @@ The replay is saved in pieces, each with the slots written since the last. So a 
 disk holds one copy, and a save that is cut short spoils nothing. A piece goes once the ring has overwritten all of it.
 """
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import torch
 
 from rlsweep.state import REPLAY, State, within, without_replay
 from rlsweep.store import checkpoints
+from rlsweep.store.files import is_whole_archive
 from rlsweep.store.run import RunFolder
 
 _RINGS, _WRITTEN = f"{REPLAY}.ring", f"{REPLAY}.written"  # [runs, copies, slots, ...] and [runs, copies]
@@ -59,15 +59,21 @@ class Restart:
         facts = checkpoints.load(self._folder.resume_path(step))
         rows, self._pieces, self._step = facts.pop("state"), facts.pop("pieces"), step
         if _WRITTEN in state and not (
-            self._pieces and all(zipfile.is_zipfile(self._piece_path(s)) for s in self._pieces)
+            self._pieces and all(is_whole_archive(self._piece_path(s)) for s in self._pieces)
         ):
             state, rows, self._pieces = without_replay(state), without_replay(rows), {}
-            self._folder.log("the replay was not kept, so it fills up again")
+            facts["lost_its_replay"] = True
         checkpoints.restore(_without_rings(state), self._run, dict(rows))
         for piece in (checkpoints.load(self._piece_path(old)) for old in sorted(self._pieces)):
             for name, ring in within(state, _RINGS).items():
                 ring[self._run, piece["copy"].numpy(), piece["slot"].numpy()] = piece["values"][name].numpy()
         return facts
+
+
+def replay_bytes(state: State, run: int) -> int:
+    """Of the slots that are in use."""
+    rings = within(state, _RINGS).values()
+    return sum(int(np.minimum(state[_WRITTEN][run], ring.shape[2]).sum()) * ring[0, 0, 0].nbytes for ring in rings)
 
 
 def _without_rings(state: State) -> State:

@@ -2,8 +2,8 @@
 
 import dataclasses
 import json
+import shutil
 import time
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, Literal
 import yaml
 
 from rlsweep import credentials
-from rlsweep.store.files import read_json, replacing, write_json
+from rlsweep.store.files import Damaged, is_whole_archive, read_json, reading, replacing, write_json
 
 Status = Literal["pending", "running", "finished", "failed", "interrupted"]
 
@@ -99,8 +99,8 @@ class RunFolder:
         return self.path / "checkpoints" / f"resume-{step}.pt"
 
     def resume_steps(self) -> list[int]:
-        """Those that the run can continue from, the latest first. A file that is cut short is passed over."""
-        paths = filter(zipfile.is_zipfile, self.path.glob("checkpoints/resume-*.pt"))
+        """Those that the run can continue from, the latest first. A damaged file is passed over."""
+        paths = filter(is_whole_archive, self.path.glob("checkpoints/resume-*.pt"))
         return sorted((int(path.stem.removeprefix("resume-")) for path in paths), reverse=True)
 
     @property
@@ -119,10 +119,40 @@ class RunFolder:
             draft.write_text(yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False), "utf-8")
 
     def config(self) -> dict[str, Any]:
-        return yaml.load(self.config_path.read_bytes(), yaml.CSafeLoader)
+        with reading(self.config_path):
+            config = yaml.load(self.config_path.read_bytes(), yaml.CSafeLoader)
+            has_its_end = isinstance(config, dict) and (
+                "seed" not in config or "episodes" in (config.get("episode_plot") or {})
+            )
+            if not has_its_end:
+                raise ValueError("it is cut short")
+            return config
 
     def record(self) -> RunRecord:
-        return RunRecord(**read_json(self.path / "run.json"))
+        with reading(self.path / "run.json"):
+            return RunRecord(**read_json(self.path / "run.json"))
+
+    def damage(self) -> str | None:
+        """What is wrong with its files, if anything is."""
+        try:
+            self.read()
+        except Damaged as error:
+            return str(error)
+        return None
+
+    def read(self) -> tuple[RunRecord, dict[str, Any], list[dict[str, Any]]]:
+        record, config, metrics = (
+            self.record(),
+            self.config(),
+            self.metrics(),
+        )  # once the status is final, so is the rest
+        if record.status == "finished" and not (metrics and EVAL_RETURN in metrics[-1]):
+            raise Damaged(f"{self.metrics_path} is damaged: it lacks the final evaluation.")
+        return record, config, metrics
+
+    @property
+    def has_replay(self) -> bool:
+        return any(self.path.glob("checkpoints/replay-*.pt"))
 
     def update(self, **changes: Any) -> None:
         write_json(self.path / "run.json", dataclasses.asdict(self.record()) | changes)
@@ -136,7 +166,7 @@ class RunFolder:
 
     def without_credentials(self, text: str) -> str:
         """An error's message may quote a setting."""
-        return credentials.hide(text, credentials.variables_in(self.config_path.read_text("utf-8")))
+        return credentials.scrub(text, credentials.variables_in(self.config_path.read_text("utf-8", "replace")))
 
     def end(self, status: Status, error: str | None = None, diverged: bool = False) -> None:
         self.update(
@@ -164,26 +194,38 @@ class RunFolder:
 
     def episodes(self) -> list[tuple[int, float]]:
         """The step and the return of each."""
-        rows = (line.split(",") for line in self.episodes_path.read_text().split("\n")[1:-1])
-        return [(int(row[0]), float(row[1])) for row in rows]
+        with reading(self.episodes_path):
+            rows = (line.split(",") for line in self.episodes_path.read_text().split("\n")[1:-1])
+            return [(int(row[0]), float(row[1])) for row in rows]
 
     def bookmark(self) -> list[int]:
         """How far the metrics and episodes reach, for `rewind`."""
         return [path.stat().st_size for path in (self.metrics_path, self.episodes_path)]
 
     def rewind(self, bookmark: list[int] | None) -> None:
-        """Drop what was recorded since the bookmark, or the start, as those steps are about to be taken again."""
+        """Back to the bookmark, or the start, as the steps since are about to be taken again."""
         sizes = bookmark or [0, len(_EPISODES_HEADER)]
+        if self.metrics_path.stat().st_size > sizes[0] or (not bookmark and self.checkpoint_path("latest").exists()):
+            self._set_aside()
         for path, size in zip((self.metrics_path, self.episodes_path), sizes, strict=True):
             with path.open("r+b") as file:
                 if file.seek(0, 2) < size:  # a power cut can keep the checkpoint and lose the rows before it
                     size = path.read_bytes().rfind(b"\n") + 1
                 file.truncate(size)
 
+    def _set_aside(self) -> None:
+        """The second pass may turn out otherwise, so the first is kept."""
+        folder = self.path / "superseded" / str(1 + len(list(self.path.glob("superseded/*"))))
+        folder.mkdir(parents=True)
+        for path in self.metrics_path, self.episodes_path, self.checkpoint_path("latest"), self.checkpoint_path("best"):
+            if path.exists():
+                shutil.copy2(path, folder)
+        self.log(f"what was recorded after the last whole checkpoint is kept in {folder.relative_to(self.path)}")
 
-def shared_words(runs: Iterable[RunFolder]) -> list[str]:
+
+def shared_words(records: Iterable[RunRecord]) -> list[str]:
     """Those that all their names have, in order."""
-    first, *others = (run.record().name.split(" ") for run in runs)
+    first, *others = (record.name.split(" ") for record in records)
     return [word for word in first if all(word in name for name in others)]
 
 
@@ -192,14 +234,18 @@ class MetricsReader:
 
     def __init__(self, run: RunFolder) -> None:
         self._path, self._end, self._last_line = run.metrics_path, 0, b""
+        self.from_the_start = True
+        """Whether the rows last returned were all of them."""
 
     def new_rows(self) -> list[dict[str, Any]]:
         """Those since the last call, or all if the run has been rewound."""
-        with self._path.open("rb") as file:
+        with reading(self._path), self._path.open("rb") as file:
             file.seek(self._end - len(self._last_line))
             if file.read(len(self._last_line)) != self._last_line:
                 self._end, self._last_line = file.seek(0), b""
-            lines = file.read().split(b"\n")[:-1]
+            lines, self.from_the_start = file.read().split(b"\n")[:-1], not self._end
+            rows = json.loads(b"[" + b",".join(lines) + b"]")
+            sum(row["step"] + sum(row.values()) for row in rows)  # fails unless they are rows of numbers
         if lines:
             self._end, self._last_line = self._end + sum(map(len, lines)) + len(lines), lines[-1] + b"\n"
-        return json.loads(b"[" + b",".join(lines) + b"]")
+        return rows

@@ -2,6 +2,7 @@
 
 import dataclasses
 import fcntl
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from rlsweep.errors import UsageError
-from rlsweep.store.files import read_json, write_json
+from rlsweep.store.files import Damaged, read_json, reading, write_json
 from rlsweep.store.run import RunFolder, RunRecord
 
 
@@ -30,6 +31,10 @@ class SweepRecord:
     runs: tuple[str, ...] = ()
     tracked: bool = False
     """Whether that store has all of it."""
+    concluded: bool = True
+    """Whether the last command that had it got to its end, report and all."""
+    variables: tuple[str, ...] = ()
+    """The names of those that `hydra.job.env_set` set."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,8 @@ class SweepFolder:
         return tuple(names)
 
     def record(self) -> SweepRecord:
-        return SweepRecord(**read_json(self.path / "sweep.json"))
+        with reading(self.path / "sweep.json"):
+            return SweepRecord(**read_json(self.path / "sweep.json"))
 
     def write(self, record: SweepRecord) -> None:
         write_json(self.path / "sweep.json", dataclasses.asdict(record))
@@ -100,16 +106,30 @@ class SweepFolder:
         """The same, less any that the user has deleted."""
         return [run for run in self.planned_runs() if run.path.is_dir()]
 
+    def records(self) -> dict[RunFolder, RunRecord]:
+        """Less those that are damaged."""
+        records = {}
+        for run in self.runs():
+            with suppress(Damaged):
+                records[run] = run.record()
+        return records
+
     def left_to_do(self) -> bool:
-        records = [run.record() for run in self.runs()]
+        records = [record for run, record in self.records().items() if not (record.can_continue and run.damage())]
         stages = {record.stage for record in records if record.stage == "retest" or not record.diverged}
         return any(record.can_continue for record in records) or stages == {"search"} or self.tasks_path.exists()
 
     def end_unfinished_runs(self) -> None:
         """For when no command is training them any more."""
-        for run in [] if self.tasks_path.exists() else self.runs():
-            if not run.record().over:
-                run.end("interrupted")
+        for run, record in {}.items() if self.tasks_path.exists() else self.records().items():
+            if not record.over:
+                with suppress(FileNotFoundError):
+                    run.end("interrupted")
+
+    def require_variables(self) -> None:
+        """Their values may be secret, so only their names are stored."""
+        if missing := [name for name in self.record().variables if name not in os.environ]:
+            raise UsageError(f"This sweep was trained with hydra.job.env_set. Set {', '.join(missing)} in the shell.")
 
 
 def changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
@@ -121,6 +141,6 @@ def sweeps_in(runs_dir: Path) -> list[SweepFolder]:
     sweeps = []
     for path in sorted(runs_dir.glob("*/sweep.json")):
         with suppress(UsageError, OSError):
-            read_json(path)
+            SweepFolder(path.parent).record()
             sweeps.append(SweepFolder(path.parent))
     return sweeps

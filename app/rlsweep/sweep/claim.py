@@ -32,7 +32,7 @@ def new_or_continued(
     with ExitStack() as held:
         if old := _unfinished([new] if new.exists else sweeps_in(runs_dir), record, held):
             old.update(tracked=False, tracker=record.tracker)
-            for run in (run for run in old.runs() if run.record().can_continue):
+            for run in (run for run, was in old.records().items() if was.can_continue and not run.damage()):
                 config = run.config() | {key: runs[0].config[key] for key in provenance.FREE_TO_CHANGE}
                 run.write_config(config) if old.tasks_path.exists() else run.reopen(config)  # a task may be training it
             yield old
@@ -58,16 +58,19 @@ def _unfinished(sweeps: Sequence[SweepFolder], record: SweepRecord, held: ExitSt
             except Timeout:
                 _say(f"Another command is training these jobs in {sweep.path}, so this one leaves it alone.")
                 continue
-            if not sweep.left_to_do():
+            if old.concluded and not sweep.left_to_do():
                 return None
-            changes = ["the config"] * (old.config != record.config)
+            changes = ["the config"] * (old.config not in ("", record.config))
             changes += [f"the code of {name}" for name in sorted(changed_code(old.code, record.code))]
             if changes:
                 _say(f"Starting a new sweep, because {' and '.join(changes)} changed since {sweep.path.name} stopped.")
                 _say(f"To finish that one as it was set up: rlsweep resume {sweep.path}")
                 return None
-            finished = sum(run.record().status == "finished" for run in sweep.runs())
+            records = sweep.records().values()
+            finished = sum(run.status == "finished" for run in records)
             _say(f"Continuing {sweep.path}, where {finished} of {len(sweep.runs())} runs have finished.")
+            if extended := sum("extended_to" in run.tags for run in records):
+                _say(f"{extended} of them keep the total_steps that rlsweep resume gave them.")
             held.push(attempt.pop_all())
             return sweep
     return None

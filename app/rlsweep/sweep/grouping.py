@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rlsweep.config.schema import parse_job
+from rlsweep.errors import UsageError
+from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.training.job import Job
 
@@ -19,8 +21,17 @@ class Run(NamedTuple):
 
 
 def unfinished(folders: Sequence[RunFolder]) -> list[Run]:
-    left = [folder for folder in folders if folder.path.is_dir() and not folder.record().over]
-    return [Run(parse_job(folder.config()), folder, folder.resume_step) for folder in left]
+    """A run whose files are damaged is left as it is, and one whose config cannot be used fails."""
+    runs = []
+    for folder in folders:
+        try:
+            if not folder.record().over:
+                runs.append(Run(parse_job(folder.read()[1]), folder, folder.resume_step))
+        except Damaged:
+            pass
+        except UsageError as error:
+            folder.end("failed", str(error))
+    return runs
 
 
 def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]) -> list[list[Run]]:

@@ -1,20 +1,14 @@
 """The cores, GPUs and memory that a command may use."""
 
 import functools
-import math
 import operator
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import psutil
 
 from rlsweep import processes
 from rlsweep.errors import UsageError
+from rlsweep.sweep import limits
 from rlsweep.training.job import Job
-
-_CONTAINER_LIMITS = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -32,11 +26,11 @@ class Machine:
             machine = cls(hardware.cores or 1, hardware.gpus or 0, int((hardware.memory_gb or 0) * 2**30))
         else:
             asks = hardware.gpus != 0 and (hardware.device == "cuda" or any(job.wants_gpu for job in jobs))
-            machine = cls(min(_cores(), hardware.cores or _cores()), _gpus() if asks else 0, _memory())
+            machine = cls(min(cores := limits.cores(), hardware.cores or cores), _gpus() if asks else 0, _memory())
         if (hardware.device == "cuda" or hardware.gpus) and not machine.gpus and any(job.wants_gpu for job in jobs):
             hint = "Add hardware.gpus=1." if hardware.gpus == 0 else "Torch finds none. Did you mean hardware=cpu?"
             raise UsageError(f"This hardware needs a GPU. {hint}")
-        for job in jobs:
+        for job in {job.group_key: job for job in jobs}.values():
             if memory_of(job) > machine.memory:
                 setting = max(job.memory_needed, key=job.memory_needed.__getitem__)
                 room = "hardware.memory_gb allows" if hardware.executor and not here else "this machine has only"
@@ -66,22 +60,7 @@ def memory_of(job: Job) -> int:
     return sum(job.memory_needed.values())
 
 
-def _container_limit(name: str) -> list[int]:
-    """The numbers in a cgroup file, or none if it sets no limit."""
-    path = _CONTAINER_LIMITS / name
-    words = path.read_text().split() if path.exists() else ["max"]
-    return [] if words[0] == "max" else list(map(int, words))
-
-
-def _cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _container_limit("cpu.max")
-    return min(allowed, math.ceil(quota[0] / quota[1])) if quota else allowed
-
-
-@functools.cache
-def _memory() -> int:
-    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+_memory = functools.cache(limits.memory)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import platform
 import shlex
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from rlsweep import credentials
@@ -23,7 +23,9 @@ command_line = ["rlsweep", *sys.argv[1:]]
 """As typed, before the entry point rearranges it for Hydra."""
 
 
-def new_sweep_record(configs: Sequence[dict[str, Any]], study: str, tracker: str) -> SweepRecord:
+def new_sweep_record(
+    configs: Sequence[dict[str, Any]], study: str, tracker: str, variables: Collection[str]
+) -> SweepRecord:
     code = code_digests()
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     versions |= {"python": platform.python_version(), "code": code["rlsweep"]}
@@ -32,14 +34,15 @@ def new_sweep_record(configs: Sequence[dict[str, Any]], study: str, tracker: str
         shlex.join(command_line),
         versions,
         tracker,
-        _config_digest([*configs, {"study": study}]),
+        _config_digest([*configs, {"study": study}], variables),
         code,
+        variables=tuple(variables),
     )
 
 
-def _config_digest(configs: Sequence[dict[str, Any]]) -> str:
+def _config_digest(configs: Sequence[dict[str, Any]], variables: Collection[str]) -> str:
     text = json.dumps([{key: value for key, value in c.items() if key not in FREE_TO_CHANGE} for c in configs])
     digest = hashlib.sha256(text.encode()).digest()
-    if values := [os.environ.get(name) for name in credentials.variables_in(text)]:
+    if values := [os.environ.get(name) for name in [*credentials.variables_in(text), *variables]]:
         digest = hashlib.scrypt(repr(values).encode(), salt=digest, n=2**14, r=8, p=1)  # slow, as for a password
     return digest.hex()[:16]

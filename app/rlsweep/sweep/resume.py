@@ -3,15 +3,18 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import Timeout
 
+from rlsweep import credentials
 from rlsweep.config.code_digests import code_digests
 from rlsweep.config.compose import compose_plain
+from rlsweep.config.later_overrides import applied
 from rlsweep.config.pairing import check_pairing
 from rlsweep.config.schema import parse_job, stored_config
-from rlsweep.errors import UsageError
+from rlsweep.errors import Unfinished, UsageError
+from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder, changed_code
@@ -19,70 +22,102 @@ from rlsweep.sweep import claim
 from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.machine import Machine
 from rlsweep.sweep.session import exit_unless_finished, reported
-from rlsweep.tracking.address import Address
+from rlsweep.training.job import Job
 
 _MAY_CHANGE = ("total_steps", "hardware", "checkpoint_seconds", "keep_replay")
 
 
-def resume(path: Path, overrides: Sequence[str]) -> None:
+def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False) -> None:
     """`path` is a sweep's folder, or that of one of its runs."""
     sweep, runs = sweep_and_runs(path)
-    changes = _changes(overrides)
+    sweep.require_variables()
     address = Address.of(runs_dir_of(sweep), Path.cwd())
     try:
         with claim.claimed(sweep):
-            _reopen(sweep, runs, changes)
+            all_could = _reopen(sweep, runs, _Changes(overrides), empty_replay)
             sweep.update(tracked=False, tracker=address.fingerprint)
             with reported(sweep, address):
                 train_runs(runs)
     except Timeout as error:
         raise UsageError(f"Another command is training {sweep.path}.") from error
     exit_unless_finished(runs)
+    if not all_could:
+        raise Unfinished
 
 
-def _changes(overrides: Sequence[str]) -> dict[str, Any]:
-    keys = {line.partition("=")[0].partition(".")[0] for line in overrides}
-    for key in keys - set(_MAY_CHANGE):
+class _Changes:
+    def __init__(self, overrides: Sequence[str]) -> None:
+        self.keys = {line.partition("=")[0].partition(".")[0].lstrip("+~") for line in overrides}
+        for key in self.keys - set(_MAY_CHANGE):
+            raise UsageError(
+                f"A resumed run keeps its settings, so {key} cannot change. These can: {', '.join(_MAY_CHANGE)}."
+            )
+        groups = [line for line in overrides if line.startswith("hardware=") and "{" not in line]
+        self._hardware = {"hardware": compose_plain(groups)["hardware"]} if groups else {}
+        self._values = [line for line in overrides if line not in groups]
+
+    def made_to(self, config: dict[str, Any]) -> dict[str, Any]:
+        """Another choice of hardware brings its own settings, and any other override changes only its key."""
+        return applied(config | self._hardware, self._values, *_MAY_CHANGE) if self.keys else config
+
+
+class _Plan(NamedTuple):
+    run: RunFolder
+    job: Job
+    old: dict[str, Any]
+
+
+def _plan(run: RunFolder, changes: _Changes, empty_replay: bool) -> _Plan | None:
+    """None if it has nothing to train. Raises UsageError if it cannot go on without losing something."""
+    record, old, metrics = run.read()
+    job, step = parse_job(changes.made_to(old)), run.resume_step
+    if job.total_steps < old["total_steps"] and job.total_steps <= max(step, *(row["step"] for row in metrics[-1:]), 0):
+        raise UsageError(f"It has taken {step or metrics[-1]['step']} steps, and can only be extended.")
+    if not (record.can_continue or (job.total_steps > old["total_steps"] and not record.diverged)):
+        return None
+    check_pairing(job)
+    if record.status == "finished" and step < metrics[-1]["step"]:
+        raise UsageError(f"It cannot be extended, as {run.resume_path(metrics[-1]['step'])} is missing or damaged.")
+    if record.status == "finished" and "replay_size" in old["algorithm"] and not (run.has_replay or empty_replay):
         raise UsageError(
-            f"A resumed run keeps its settings, so {key} cannot change. These can: {', '.join(_MAY_CHANGE)}."
+            "Its replay was not kept, so it would learn from an empty one, and may get worse for a while. "
+            "Add --empty-replay to extend it all the same."
         )
-    return {key: value for key, value in compose_plain(overrides).items() if key in keys} if keys else {}
+    return _Plan(run, job, old)
 
 
-def _dropped_its_replay(config: dict[str, Any]) -> bool:
-    return "replay_size" in config["algorithm"] and not config["keep_replay"]
-
-
-def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: dict[str, Any]) -> None:
-    plans = []
+def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: _Changes, empty_replay: bool) -> bool:
+    """Returns whether every run could be. The others are named, and left as they are."""
+    plans: list[_Plan] = []
+    refusals = []
     for run in runs:
-        old = run.config()
-        job = parse_job(old | changes)
-        check_pairing(job)
-        if job.total_steps < old["total_steps"] and job.total_steps <= run.resume_step:
-            raise UsageError(f"{run.path.name} has taken {run.resume_step} steps, and can only be extended.")
-        if run.record().can_continue or (job.total_steps > old["total_steps"] and not run.record().diverged):
-            plans.append((run, job, old))
-    if any(run.record().stage for run in runs) and len(runs) > 1:
+        try:
+            plans += filter(None, [_plan(run, changes, empty_replay)])
+        except UsageError as error:
+            refusals.append(f"{run.path.name}: {credentials.scrub(str(error), credentials.in_use)}")
+    if len(refusals) == len(runs) > 0:
+        raise UsageError(refusals[0])
+    for refusal in refusals:
+        print(f"Left as it is: {refusal}", file=sys.stderr)
+    if len(runs) > 1 and any(record.stage for record in sweep.records().values()):
         raise UsageError(f"A study is continued by its own command: {sweep.record().command}")
     if not plans:
         print("Nothing is left to train. To extend the runs, add a larger total_steps=N.", file=sys.stderr)
-        return
-    if sweep.tasks_path.exists():
-        if changes:
-            raise UsageError("Slurm may still be training this sweep. Resume it without changes first.")
-        return
-    Machine.for_jobs([job for _, job, _ in plans])
+    elif not sweep.tasks_path.exists():
+        _rewrite(sweep, plans, changes)
+    elif changes.keys:
+        raise UsageError("Slurm may still be training this sweep. Resume it without changes first.")
+    return not refusals
+
+
+def _rewrite(sweep: SweepFolder, plans: Sequence[_Plan], changes: _Changes) -> None:
+    Machine.for_jobs([plan.job for plan in plans])
     new_code = sorted(changed_code(sweep.record().code, code_digests()))
     if new_code:
         print(f"The code of {' and '.join(new_code)} has changed, and the runs are tagged so.", file=sys.stderr)
-    if extends := any(job.total_steps != old["total_steps"] for _, job, old in plans):
-        sweep.update(config="")  # it is no longer what its command asks for
-    if any(run.record().status == "finished" and _dropped_its_replay(old) for run, _, old in plans):
-        print("The replay was dropped at the end, and fills up again. keep_replay=true keeps it.", file=sys.stderr)
     for run, job, old in plans:
-        run.reopen(old | {key: stored_config(job, ())[key] for key in changes})
-        if extends:
+        run.reopen(old | {key: stored_config(job, ())[key] for key in changes.keys})
+        if job.total_steps != old["total_steps"]:
             run.tag(extended_to=str(job.total_steps))
         if new_code:
             run.tag(resumed_with_changed_code=" ".join(new_code))

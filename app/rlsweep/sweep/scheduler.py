@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from rlsweep import processes
 from rlsweep.store.run import shared_words
 from rlsweep.sweep.grouping import Run, form_groups
+from rlsweep.sweep.limits import SpareCores
 from rlsweep.sweep.machine import Machine, memory_of
-from rlsweep.training.job import Placement, Progress
+from rlsweep.training.job import Notice, Placement, Progress
 from rlsweep.training.progress import Display, Row
 
 
@@ -19,6 +20,7 @@ class _Training:
     device: str
     row: Row
     error: str | None = None
+    spare_cores: int | None = None
 
 
 def schedule(runs: Sequence[Run], bars: bool = True) -> None:
@@ -27,6 +29,7 @@ def schedule(runs: Sequence[Run], bars: bool = True) -> None:
     cores, devices = machine.cores, sorted({device for run in runs for device in machine.devices_for(run.job)})
     waiting = deque(form_groups(runs, min(machine.places_for(run.job) for run in runs), machine.largest_group))
     active: dict[processes.Worker, _Training] = {}
+    spare = SpareCores()
     with Display(len(runs), bars) as display:
         if bars:
             display.say(f"Training {_count(len(runs), 'run')} in {_count(len(waiting), 'group')} "
@@ -39,12 +42,18 @@ def schedule(runs: Sequence[Run], bars: bool = True) -> None:
                     device = min(machine.devices_for(waiting[0][0].job), key=in_use.count)
                     worker, training = _start(waiting.popleft(), device, threads, display)
                     active[worker] = training
-                processes.wait(active, seconds=1)
+                processes.wait(active, seconds=0.5)
+                share = max(1, spare.count() // len(active)) if len(active) < cores else 1
                 for worker, training in list(active.items()):
                     alive = worker.alive  # read first, so that no last message is missed
+                    if training.spare_cores != share:
+                        training.spare_cores = share
+                        worker.send(share)
                     for message in worker.messages():
                         if isinstance(message, Progress):
                             display.update(training.row, message)
+                        elif isinstance(message, Notice):
+                            display.say(message.text)
                         else:
                             training.error = message.cause
                     if not alive:
@@ -75,7 +84,7 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
     jobs, folders, _ = zip(*group, strict=True)
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
-    label = " ".join(shared_words(folders))
+    label = " ".join(shared_words(folder.record() for folder in folders))
     training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))
 
     def on_stall(row: int | None, notice: str) -> None:

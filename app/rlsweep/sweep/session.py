@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rlsweep.config.compose import PlannedRun
-from rlsweep.config.pairing import notes_on
+from rlsweep.config.notes import notes_on, preset_notes
+from rlsweep.errors import Unfinished
+from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep import claim, provenance
 from rlsweep.sweep.machine import Machine
-from rlsweep.tracking.address import Address
 from rlsweep.tracking.background import BackgroundTracker
 from rlsweep.training import torchrun
 
@@ -25,9 +26,9 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, stud
     address = Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
     torchrun.check(runs[0].job.hardware)
     Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
-    for note in notes_on([run.job for run in runs]):
+    for note in [*preset_notes(runs), *notes_on([run.job for run in runs])]:
         print(note, file=sys.stderr)
-    record = provenance.new_sweep_record([run.config for run in runs], study, address.fingerprint)
+    record = provenance.new_sweep_record([run.config for run in runs], study, address.fingerprint, runs[0].variables)
     with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
         yield sweep
     exit_unless_finished(sweep.runs())
@@ -36,6 +37,7 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, stud
 @contextmanager
 def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
     """Tracks a sweep that this command has claimed, and writes its report at the end."""
+    sweep.update(concluded=False)
     tracker = BackgroundTracker(address, sweep)
     try:
         yield
@@ -49,8 +51,9 @@ def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
             print("The same command continues what has not finished.", file=sys.stderr)
         if problem := tracker.finish():
             print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
+    sweep.update(concluded=True)
 
 
 def exit_unless_finished(runs: Sequence[RunFolder]) -> None:
-    if any(run.record().status != "finished" for run in runs):
-        sys.exit(1)  # the summary has said which, and why
+    if any(run.damage() or run.record().status != "finished" for run in runs):
+        raise Unfinished

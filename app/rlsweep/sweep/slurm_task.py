@@ -10,11 +10,11 @@ from pathlib import Path
 from submitit.helpers import DelayedSubmission
 
 from rlsweep import processes
+from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep.grouping import unfinished
 from rlsweep.sweep.scheduler import schedule
-from rlsweep.tracking.address import Address
 from rlsweep.tracking.background import BackgroundTracker
 
 _SECONDS_FOR_A_WARNING = 5

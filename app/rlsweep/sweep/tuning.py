@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
 from rlsweep.config.compose import PlannedRun, Planner
@@ -42,9 +43,12 @@ class StudySettings:
     sampler_seed: Natural
 
 
-def tune(master: DictConfig, arguments: Sequence[str], loader: Any, settings: StudySettings) -> None:
+def tune(
+    master: DictConfig, defaults: Sequence[str], typed: Sequence[str], loader: Any, settings: StudySettings
+) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = _Study(Planner(master, loader), arguments, settings, master.seed)
+    planner = Planner(master, loader)
+    study = _Study(planner, planner.in_effect(defaults, typed), settings, master.seed)
     study.check_extremes()
     first = study.plan(study.ask([]), "search")
     identity = repr([settings, study.space.distributions])
@@ -52,18 +56,18 @@ def tune(master: DictConfig, arguments: Sequence[str], loader: Any, settings: St
         train_runs(sweep.runs())
         while not study.scores(sweep, "retest") and (points := study.ask(tried := study.scores(sweep, "search"))):
             _say_best(tried, settings.trials, first[0].job.objective.sign)
-            train_runs(_add(sweep, study.plan(points, "search")))
+            train_runs(_add(sweep, study.plan(points, "search", len(sweep.planned_runs()))))
         if not study.scores(sweep, "retest") and (
             finalists := _best(study.scores(sweep, "search"), settings.finalists)
         ):
             print(f"Training the best {len(finalists)} again on {settings.final_seeds} new seeds", file=sys.stderr)
-            train_runs(_add(sweep, study.plan(finalists, "retest")))
+            train_runs(_add(sweep, study.plan(finalists, "retest", len(sweep.planned_runs()))))
         for winner in _best(study.scores(sweep, "retest"), 1):
             path = sweep.report_path / "experiment" / "winner.yaml"
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
                 draft.write_text(as_experiment(study.plan([winner], "retest")[0]), "utf-8")
-            chosen = f"experiment=winner seed={1 + max(run.record().seed for run in sweep.runs())}"
+            chosen = f"experiment=winner seed={1 + max(record.seed for record in sweep.records().values())}"
             print(f"\nTo train the winner: rlsweep --config-dir {sweep.report_path} {chosen}")
 
 
@@ -85,9 +89,11 @@ def _say_best(scores: Sequence[tuple[Point, float | None]], trials: int, sign: i
 
 
 class _Study:
-    def __init__(self, planner: Planner, arguments: Sequence[str], settings: StudySettings, first_seed: int) -> None:
+    def __init__(
+        self, planner: Planner, overrides: Sequence[Override], settings: StudySettings, first_seed: int
+    ) -> None:
         self._planner, self._settings = planner, settings
-        self.space = SearchSpace([planner.parse(argument) for argument in arguments])
+        self.space = SearchSpace(overrides)
         searched = self.space.seeds or [f"seed={first_seed + index}" for index in range(settings.seeds)]
         fresh = 1 + max(run.job.seed for run in self._plan([self._corner(0)], searched))
         self._seeds = {"search": searched, "retest": [f"seed={fresh + index}" for index in range(settings.final_seeds)]}
@@ -101,25 +107,24 @@ class _Study:
     def check_extremes(self) -> None:
         """So that a value out of range is refused at the start, and not in some later batch."""
         most = max(len(getattr(each, "choices", range(2))) for each in self.space.distributions.values())
-        for index in range(most):
-            self._plan([self._corner(index)], self._seeds["search"][:1])
+        corners = [self._plan([self._corner(index)], self._seeds["search"][:1])[0] for index in range(most)]
+        self._planner.refuse_unused(corners)
 
-    def _plan(self, points: Sequence[Point], seeds: Sequence[str]) -> list[PlannedRun]:
+    def _plan(self, points: Sequence[Point], seeds: Sequence[str], first_number: int = 0) -> list[PlannedRun]:
         swept = [[*self.space.overrides(point), seed] for point in points for seed in seeds]
-        return self._planner.plan(([*self.space.fixed, *lines], lines) for lines in swept)
+        return self._planner.plan((([*self.space.fixed, *lines], lines) for lines in swept), first_number)
 
-    def plan(self, points: Sequence[Point], stage: Stage) -> list[PlannedRun]:
-        runs = self._plan(points, self._seeds[stage])
+    def plan(self, points: Sequence[Point], stage: Stage, first_number: int = 0) -> list[PlannedRun]:
+        runs = self._plan(points, self._seeds[stage], first_number)
         return [dataclasses.replace(run, record=dataclasses.replace(run.record, stage=stage)) for run in runs]
 
     def scores(self, sweep: SweepFolder, stage: Stage) -> list[tuple[Point, float | None]]:
         """Each trial's mean objective, signed so that more is better, or None if one of its seeds failed."""
         trials: dict[str, tuple[Point, list[float | None]]] = {}
-        for run in sweep.runs():
-            if (record := run.record()).stage == stage:
-                result = Result.read(run)
+        for run, record in sweep.records().items():
+            if record.stage == stage:
                 point = {key: ({"algorithm": record.algorithm} | record.swept)[key] for key in self.space.distributions}
-                score = result.merit if result.finished else None
+                score = Result.read(run).merit if record.status == "finished" and not run.damage() else None
                 trials.setdefault(record.configuration, (point, []))[1].append(score)
         return [(point, None if None in own else statistics.fmean(own)) for point, own in trials.values()]  # type: ignore[arg-type]
 

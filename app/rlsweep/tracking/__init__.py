@@ -2,14 +2,20 @@
 
 import os
 
-# MLflow reads these as it is imported, and the UI's server inherits them.
-os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="", MLFLOW_DISABLE_AGENT_HINT="true")
-for name, value in {
+_ALWAYS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_DISABLE_AGENT_HINT": "true"}
+_UNLESS_SET = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # The folders keep everything, so the next attempt is as good as a retry and holds nobody up.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
-}.items():
-    os.environ.setdefault(name, value)
+}
+
+
+def set_variables() -> None:
+    """MLflow reads them as it is imported and as it runs, and the UI's server inherits them."""
+    os.environ.update(_UNLESS_SET | dict(os.environ) | _ALWAYS)
+
+
+set_variables()

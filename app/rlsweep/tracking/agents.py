@@ -9,9 +9,10 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 
 from rlsweep.errors import UsageError, describe
+from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.tracking.address import Address
+from rlsweep.tracking import set_variables
 from rlsweep.tracking.database import connect
 from rlsweep.tracking.keys import key_for
 from rlsweep.tracking.mirror import Mirror, catch_up
@@ -22,6 +23,7 @@ def _store(address: Address, purpose: str) -> Iterator[MlflowClient]:
     if address.server is None and not address.database.exists():
         raise UsageError(f"Cannot {purpose}: there is no MLflow store in {address.runs_dir}.")
     try:
+        set_variables()
         yield connect(address)
     except Exception as error:
         raise UsageError(f"Cannot {purpose}. {address.redact(describe(error))[:300]}") from error

@@ -5,11 +5,12 @@ import threading
 from collections.abc import Sequence
 
 from rlsweep.errors import describe
+from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
-from rlsweep.tracking.address import Address
 
 _SECONDS_BETWEEN_UPDATES = 3
+_FIRST_PATIENCE_SECONDS, _MOST_PATIENCE_SECONDS = 3, 12  # for a server's first answer
 
 
 class BackgroundTracker:
@@ -33,28 +34,33 @@ class BackgroundTracker:
         try:
             import rlsweep.report.write  # noqa: F401  (loaded now, while nobody waits for it)
             from rlsweep.report.episode_plots import EpisodePlots
-            from rlsweep.tracking.database import connect
+            from rlsweep.tracking.database import Silent, connect
             from rlsweep.tracking.mirror import Mirror, catch_up
         finally:
             self.warmed_up.set()
         plots = EpisodePlots(sweep)
         mirror, last_chances = None, 2  # the first error may be one that a fresh look resolves, such as a deleted run
+        patience = _FIRST_PATIENCE_SECONDS
         while last_chances:
             ending = self._ending.is_set()
             last_chances -= ending
             try:
                 plots.redraw()
                 if mirror is None:
-                    client = connect(address)
+                    client = connect(address, patience)
                     mirror = Mirror(client, address, sweep)
                     if not self._own_runs:
                         catch_up(client, address)
                 mirror.finish() if ending and not self._own_runs else mirror.update(self._own_runs)
                 if ending:
-                    self._problem = None
+                    self._problem = mirror.problem
                     return
             except Exception as error:
                 mirror, self._problem = None, address.redact(describe(error))[:300]
+                is_silent = isinstance(error, Silent) or "timed out" in str(error)
+                if is_silent and self._ending.is_set():
+                    return
+                patience = min(patience * (2 if is_silent else 1), _MOST_PATIENCE_SECONDS)
             if not gc.isenabled():  # the entry point turned it off for the imports, which are over
                 gc.freeze()
                 gc.enable()

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
-from torch.utils._pytree import tree_map, tree_unflatten
+from torch.utils._pytree import tree_map
+
+_NAMES = "observation", "action_mask", "memory"
 
 
 class ExportedAgent(PythonModel):
@@ -14,22 +16,29 @@ class ExportedAgent(PythonModel):
 
     def load_context(self, context: Any) -> None:
         exported = torch.export.load(context.artifacts["program"])
-        self._program, spec = exported.module(), exported.call_spec.in_spec
-        self._examples: Any = tree_unflatten([0] * spec.num_leaves, spec)[0]
+        self._program, self._examples = exported.module(), exported.example_inputs[0]
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-        """A batch of observations, or a dict of the program's arguments in their order, `observation` first."""
-        named = isinstance(model_input, dict) and next(iter(model_input)) == "observation"
-        first = self._examples[0]
-        if named and isinstance(first, dict) and first.keys() == model_input.keys():  # a Dict space has that key too
-            named = len(self._examples) > 1
-        arguments = tuple(model_input.values()) if named else (model_input,)
-        if isinstance(first, dict):
-            arguments = {key: arguments[0][key] for key in first}, *arguments[1:]
+        """A batch of observations, or a dict of `observation` and the agent's `action_mask` or `memory`."""
+        first, *others = self._examples
+        named = isinstance(model_input, dict) and (bool(others) or not _fits(model_input, first))
+        arguments = [model_input[name] for name in _NAMES if name in model_input] if named else [model_input]
         with torch.no_grad():
-            return tree_map(
-                torch.Tensor.numpy, self._program(*tree_map(lambda x: torch.tensor(np.asarray(x)), arguments))
-            )
+            return tree_map(torch.Tensor.numpy, self._program(*_like(self._examples, arguments)))
+
+
+def _fits(given: dict[str, Any], example: Any) -> bool:
+    """A Dict space may have the key `observation` too."""
+    return isinstance(example, dict) and given.keys() == example.keys()
+
+
+def _like(example: Any, given: Any) -> Any:
+    """In the nesting and dtypes that the program was traced with."""
+    if isinstance(example, dict):
+        return {key: _like(part, given[key]) for key, part in example.items()}
+    if isinstance(example, tuple):
+        return tuple(_like(*pair) for pair in zip(example, given, strict=True))
+    return torch.tensor(np.asarray(given), dtype=example.dtype)
 
 
 set_model(ExportedAgent())

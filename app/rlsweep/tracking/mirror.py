@@ -9,15 +9,20 @@ from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.exceptions import MlflowException
 
+from rlsweep.errors import UsageError, describe
 from rlsweep.settings import flattened
+from rlsweep.store.address import Address
+from rlsweep.store.files import Damaged
 from rlsweep.store.run import MetricsReader, RunFolder, RunRecord, shared_words
 from rlsweep.store.sweep import SweepFolder, sweeps_in
-from rlsweep.tracking.address import Address
-from rlsweep.tracking.database import experiment_id
+from rlsweep.tracking.database import TEST_METRICS, experiment_id, forget
 from rlsweep.tracking.keys import key_for
 
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+_REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST", "RESOURCE_ALREADY_EXISTS"
+_REPLACED = "replaced_by"
 _REPORT = "report"
 
 
@@ -29,7 +34,7 @@ class _Copy:
     deleted: bool = False
     ended: int | None = None
     """When the run had ended, if it had. One that is continued ends again later."""
-    has_params: bool = False
+    params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     uploaded: dict[Path, int] = field(default_factory=dict)
 
@@ -37,7 +42,7 @@ class _Copy:
     def of(cls, run: Run) -> "_Copy":
         info = run.info
         ended = None if info.status == "RUNNING" else info.end_time
-        return cls(info.run_id, info.lifecycle_stage == "deleted", ended, bool(run.data.params), run.data.tags)
+        return cls(info.run_id, info.lifecycle_stage == "deleted", ended, run.data.params, run.data.tags)
 
 
 class Mirror:
@@ -47,6 +52,8 @@ class Mirror:
         self._copies: dict[str, _Copy] = {}
         self._readers: dict[RunFolder, MetricsReader] = {}
         self._done: set[RunFolder] = set()
+        self.problem: str | None = None
+        """Why some run could not be copied. The others are."""
 
     def _experiment(self, name: str) -> str:
         """On first use, this also finds what the experiment has of the sweep already."""
@@ -55,7 +62,9 @@ class Mirror:
             while True:
                 wanted = f"tags.sweep_id = '{self._record.id}'"
                 page = self._client.search_runs([experiment], wanted, ViewType.ALL, page_token=token)
-                self._copies |= {run.data.tags["folder"]: _Copy.of(run) for run in page}
+                self._copies |= {
+                    run.data.tags["folder"]: _Copy.of(run) for run in page if _REPLACED not in run.data.tags
+                }
                 if not (token := page.token):
                     break
             self._experiments[name] = experiment
@@ -66,8 +75,14 @@ class Mirror:
         if not runs and self._address.is_http and self._sweep.tasks_path.exists():
             return
         for run in runs or self._sweep.runs():
-            if run not in self._done and (record := run.record()).status != "pending":
-                self._update_run(run, record)  # the status first: once it is final, so are the files
+            try:
+                if run not in self._done and (record := run.record()).status != "pending":
+                    self._update_run(run, record)  # the status first: once it is final, so are the files
+            except (Damaged, MlflowException) as error:
+                if isinstance(error, MlflowException) and (error.error_code not in _REFUSALS or "state" in str(error)):
+                    raise  # it is not this run's fault, or the run has just been deleted
+                self._done.add(run)
+                self.problem = self._address.redact(f"{run.path.name}: {describe(error)}")[:300]
 
     def finish(self) -> None:
         """For a sweep that no command is training."""
@@ -78,7 +93,7 @@ class Mirror:
             if not copy.deleted:
                 self._client.log_artifacts(copy.run_id, str(self._sweep.report_path))
                 self._client.set_terminated(copy.run_id)
-        self._sweep.update(tracked=not self._sweep.tasks_path.exists())
+        self._sweep.update(tracked=not (self.problem or self._sweep.tasks_path.exists()))
 
     def run_id(self, run: RunFolder) -> str | None:
         """None if MLflow does not have the run, or it has been deleted there."""
@@ -97,7 +112,7 @@ class Mirror:
     @functools.cached_property
     def _shared_words(self) -> list[str]:
         """These go last in a run's name, as the UI shows only its start."""
-        return shared_words(self._sweep.runs())
+        return shared_words(self._sweep.records().values())
 
     def _update_run(self, run: RunFolder, record: RunRecord) -> None:
         config = run.config()
@@ -107,28 +122,65 @@ class Mirror:
         name = " ".join(sorted(record.name.split(" "), key=self._shared_words.__contains__))
         copy = self._copies.get(run.path.name) or self._create(experiment, run.path.name, name, record.started, tags)
         if not copy.deleted and (copy.ended is None or copy.ended != _milliseconds(record.ended)):
+            reader = self._readers.setdefault(run, MetricsReader(run))
+            rows, params = reader.new_rows(), _params(config)
+            rewound = reader.from_the_start and bool(copy.params) and self._has_other_rows(copy, rows)
+            if rewound or (copy.params and copy.params != params):
+                if self._address.is_http:
+                    copy = self._replace(copy, run, self._create(experiment, run.path.name, name, record.started, tags))
+                    rows = run.metrics()
+                else:
+                    self._client.set_tag(copy.run_id, "step", "-1" if rewound else copy.tags.get("step", "-1"))
+                    forget(self._address, copy.run_id, metrics=rewound)
+                    copy.params, copy.tags = {}, copy.tags | ({"step": "-1"} if rewound else {})
             if copy.ended:
                 self._client.update_run(copy.run_id, "RUNNING")
                 copy.ended = None
-            self._copy_metrics(run, record, copy, [] if copy.has_params else _params(config))
+            self._copy_metrics(rows, record, copy, params)
             self._copy_files(run, record, copy)
             if record.over:
                 self._client.set_terminated(copy.run_id, _STATUS[record.status], _milliseconds(record.ended))
         if record.over:
             self._done.add(run)
 
-    def _copy_metrics(self, run: RunFolder, record: RunRecord, copy: _Copy, params: list[Param]) -> None:
-        step = int(copy.tags.get("step", -1))  # after a kill, a run takes some steps again
-        rows = [row for row in self._readers.setdefault(run, MetricsReader(run)).new_rows() if row["step"] > step]
+    def _has_other_rows(self, copy: _Copy, rows: Sequence[dict[str, Any]]) -> bool:
+        """Than the folder, as it does once a run has gone back to a checkpoint. Every row has the time."""
+        logged = self._client.get_metric_history(copy.run_id, "time/elapsed")
+        return bool(
+            {(m.step, m.timestamp) for m in logged} - {(r["step"], _milliseconds(r["timestamp"])) for r in rows}
+        )
+
+    def _replace(self, old: _Copy, run: RunFolder, new: _Copy) -> _Copy:
+        """A server cannot take a metric or a param back, so a new run takes over, with what was added to the old."""
+        client, data = self._client, self._client.get_run(old.run_id).data
+        tests = [
+            m
+            for key in data.metrics
+            if key.startswith(TEST_METRICS)
+            for m in client.get_metric_history(old.run_id, key)
+        ]
+        client.log_batch(
+            new.run_id, tests, tags=[RunTag(key, text) for key, text in data.tags.items() if key != "step"]
+        )
+        new.tags = {key: text for key, text in data.tags.items() if key != "step"}
+        if run.evaluations_path.exists():
+            client.log_artifacts(new.run_id, str(run.evaluations_path), "evaluations")
+        client.set_tag(old.run_id, _REPLACED, new.run_id)
+        client.delete_run(old.run_id)
+        return new
+
+    def _copy_metrics(self, rows: list[dict[str, Any]], record: RunRecord, copy: _Copy, wanted: dict[str, str]) -> None:
+        step, params = int(copy.tags.get("step", -1)), [] if copy.params else [Param(*each) for each in wanted.items()]
+        rows = [row for row in rows if row["step"] > step]
         metrics = [
-            Metric(key_for(key), value, int(row["timestamp"] * 1000), row["step"])
+            Metric(key_for(key), value, _milliseconds(row["timestamp"]), row["step"])
             for row in rows
             for key, value in row.items()
             if key not in ("step", "timestamp")
         ]
         if metrics or params:
             self._client.log_batch(copy.run_id, metrics, params)
-            copy.has_params = True
+            copy.params = wanted
         tags = {"step": str(rows[-1]["step"] if rows else step), **record.tags}
         tags |= {"error": record.error[:8000]} if record.error else {}
         if changed := [RunTag(key, text) for key, text in tags.items() if copy.tags.get(key) != text]:
@@ -150,18 +202,19 @@ def catch_up(client: MlflowClient, address: Address) -> None:
     for sweep in sweeps_in(address.runs_dir):
         record = sweep.record()
         if not record.tracked and record.tracker == address.fingerprint:
-            with suppress(BlockingIOError), sweep.in_use(alone=True, wait=False):  # unless it is still being trained
+            # Unless it is still being trained. No other sweep waits for one that cannot be read or copied.
+            with suppress(OSError, UsageError, MlflowException), sweep.in_use(alone=True, wait=False):
                 sweep.end_unfinished_runs()
                 Mirror(client, address, sweep).finish()
 
 
-def _params(config: dict[str, Any]) -> list[Param]:
+def _params(config: dict[str, Any]) -> dict[str, str]:
     """A key with a dot in it is quoted, as it would pass for a nested one."""
-    return [
-        Param(key_for(".".join(repr(key) if "." in key else key for key in keys)), str(value)[:6000])
+    return {
+        key_for(".".join(repr(key) if "." in key else key for key in keys)): str(value)[:6000]
         for keys, value in flattened(config)
-    ]
+    }
 
 
-def _milliseconds(seconds: float | None) -> int | None:
+def _milliseconds(seconds: float | None) -> Any:
     return None if seconds is None else int(seconds * 1000)

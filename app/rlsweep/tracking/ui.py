@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from rlsweep.errors import UsageError, describe
+from rlsweep.store.address import Address
+from rlsweep.store.locate import first_config
 from rlsweep.store.sweep import sweeps_in
-from rlsweep.tracking.address import Address
 from rlsweep.tracking.database import connect, experiment_id
 from rlsweep.tracking.mirror import catch_up
 
@@ -23,13 +24,13 @@ _HOST, _FIRST_PORT = "127.0.0.1", 5000
 def serve(runs_dir: Path, port: int | None) -> None:
     """Until Ctrl-C. With a tracking server set, only print the link to it."""
     address = Address.of(runs_dir, Path.cwd())
-    runs = [run for sweep in sweeps_in(address.runs_dir) for run in sweep.runs()[:1]]
+    runs = list(filter(None, map(first_config, sweeps_in(address.runs_dir))))
     if not runs and not address.database.exists():
         raise UsageError(f"There are no runs in {address.runs_dir}. Run a sweep first, or give --runs-dir.")
     try:
-        client = connect(address)
+        client = connect(address, patience=30)
         catch_up(client, address)
-        experiment = experiment_id(client, address, runs[-1].config()["name"]) if runs else "0"
+        experiment = experiment_id(client, address, runs[-1]["name"]) if runs else "0"
     except Exception as error:
         raise UsageError(f"Cannot open the MLflow store. {address.redact(describe(error))[:300]}") from error
     # Without the workflow type, MLflow opens on its GenAI pages, which show no runs.

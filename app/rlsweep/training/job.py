@@ -61,7 +61,7 @@ class TopLevel:
     runs_dir: str
     log_every: Count | None
     checkpoint_seconds: Positive
-    keep_replay: bool
+    keep_replay: bool | None
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,12 @@ class Placement(NamedTuple):
 
     device: str
     threads: int
+
+
+class Notice(NamedTuple):
+    """Something that a worker has to tell the user."""
+
+    text: str
 
 
 class Progress(NamedTuple):

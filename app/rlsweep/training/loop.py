@@ -3,6 +3,7 @@
 import time
 
 from rlsweep.algorithms.interface import Trainer
+from rlsweep.nn import Backend
 from rlsweep.processes import Channel
 from rlsweep.training.evaluation import Evaluator
 from rlsweep.training.intervals import Every
@@ -14,7 +15,9 @@ _FEWEST_LOG_POINTS, _LONGEST_LOG_INTERVAL, _MOST_LOG_POINTS = 50, 20_000, 5000
 _LONG_STEP_SECONDS = 3  # one of these is saved at once, so that a stop can abandon the next instead of waiting for it
 
 
-def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, channel: Channel) -> None:
+def train(
+    trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, channel: Channel, backend: Backend
+) -> None:
     """Until the steps are done, every run has failed, or the channel says to stop."""
     usual_interval = min(
         job.total_steps / _FEWEST_LOG_POINTS, max(_LONGEST_LOG_INTERVAL, job.total_steps / _MOST_LOG_POINTS)
@@ -35,6 +38,7 @@ def train(trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, 
         evaluate()
     while recorder.live and recorder.step < job.total_steps and not channel.stopping:
         started = time.perf_counter()
+        backend.keep_to(channel.spare_cores)
         channel.abandon_on_stop(all_saved)
         outcome = trainer.step()
         channel.abandon_on_stop(False)

@@ -12,13 +12,15 @@ import torch
 from rlsweep.algorithms.interface import Outcome, Trainer
 from rlsweep.envs import EPISODE, mean_readings, whole_episodes
 from rlsweep.errors import UsageError, describe, suggest
-from rlsweep.state import without_replay
+from rlsweep.state import REPLAY, without_replay
 from rlsweep.store import checkpoints
-from rlsweep.store.objective import RETURN
-from rlsweep.store.restart import Restart
+from rlsweep.store.objective import RETURN, SUCCESS
+from rlsweep.store.restart import Restart, replay_bytes
 from rlsweep.store.run import EVAL_RETURN, TRAIN_RETURN, RunFolder
 from rlsweep.training.evaluation import Scores, evaluation_row
 from rlsweep.training.job import Job
+
+_SMALL_REPLAY_BYTES = 2**28
 
 
 class Diverged(Exception):
@@ -40,12 +42,27 @@ class Recorder:
         self._unlogged: list[np.ndarray] = []  # episodes, as plain integers because those are far quicker to join
         self._outcome: Outcome | None = None
         self._logged_step, self._logged_elapsed = step, 0.0
-        for run, folder in self.live.items():
-            self._restore(run) if step else folder.rewind(None)
+        self._report_success: set[int] = set()
+        self.notices: list[str] = []
+        saved = [restart.restore(trainer.state, step) if step else None for restart in self._restarts]
+        if len(set(trainer.state.get(f"{REPLAY}.steps", [0]))) > 1:  # they would not all be past their warm-up
+            raise UsageError("some of its runs have lost more of their replay than others")
+        for run, facts in enumerate(saved):
+            self._restore(run, facts) if facts else self._start_anew(run)
         self._origin = time.perf_counter() - self._logged_elapsed
 
-    def _restore(self, run: int) -> None:
-        saved = self._restarts[run].restore(self._trainer.state, self.step)
+    def _notice(self, run: int, text: str) -> None:
+        self.live[run].log(text)
+        self.notices.append(f"{self.live[run].record().name}: {text}.")
+
+    def _start_anew(self, run: int) -> None:
+        if self.live[run].checkpoint_path("latest").exists():
+            self._notice(run, "it has no whole checkpoint, so it starts again; what it had is kept in superseded/")
+        self.live[run].rewind(None)
+
+    def _restore(self, run: int, saved: dict[str, Any]) -> None:
+        if saved.get("lost_its_replay"):
+            self._notice(run, "its replay is gone, so it warms up again")
         self.live[run].rewind(saved["bookmark"])
         self._best[run], self._logged_elapsed = saved["best"], saved["elapsed"]
         if "unlogged" in saved:
@@ -101,6 +118,10 @@ class Recorder:
             episodes = whole_episodes(own)[["step", "score", "length", "truncated"]].tolist()
             if len(episodes) < len(own):
                 row |= {f"train/{name}": mean for name, mean in mean_readings(own, len(episodes)).items()}
+            if f"train/{SUCCESS}" in row:
+                self._report_success.add(run)
+            elif episodes and run in self._report_success:
+                row[f"train/{SUCCESS}"] = 0.0
             if episodes:
                 folder.add_episodes(episodes)
                 row[TRAIN_RETURN] = math.fsum(episode[1] for episode in episodes) / len(episodes)
@@ -115,7 +136,7 @@ class Recorder:
             if scores:
                 row |= evaluation_row(scores, run)
                 self.live[run].log(f"step {self.step}: evaluation return {row[EVAL_RETURN]:.6g}")
-            self.live[run].add_metrics(self.step, row)
+            self.live[run].add_metrics(self.step, {name: x for name, x in row.items() if math.isfinite(x)})
         self._rows = {}
 
     def save_latest(self) -> None:
@@ -133,6 +154,10 @@ class Recorder:
                 self.fail(
                     {run: UsageError(f"No evaluated episode had {objective.metric}, which is the objective. {hint}")}
                 )
+            elif math.isinf(value):
+                self.fail(
+                    {run: UsageError(f"The objective, {objective.metric}, was infinite in an evaluated episode.")}
+                )
             elif objective.sign * value >= self._best[run]:
                 self._best[run] = objective.sign * value
                 facts = {
@@ -147,11 +172,19 @@ class Recorder:
         if not finished:  # the last evaluation has seen to it
             self.save_latest()
         state, episodes = self._trainer.state, self._unlogged_episodes()
-        state = without_replay(state) if finished and not self._job.keep_replay else state
         for run, folder in self.live.items():
+            keep = self._job.keep_replay
+            keep = not finished or (replay_bytes(state, run) <= _SMALL_REPLAY_BYTES if keep is None else keep)
             facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
             unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
-            self._restarts[run].save(state, self.step, finished, unlogged=unlogged, row=self._rows.get(run), **facts)
+            self._restarts[run].save(
+                state if keep else without_replay(state),
+                self.step,
+                finished,
+                unlogged=unlogged,
+                row=self._rows.get(run),
+                **facts,
+            )
 
     def end(self, finished: bool) -> None:
         if self.live and self.step:

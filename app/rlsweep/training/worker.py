@@ -19,7 +19,7 @@ from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.training import torchrun
 from rlsweep.training.evaluation import Evaluator
-from rlsweep.training.job import Hardware, Job, Placement
+from rlsweep.training.job import Hardware, Job, Notice, Placement
 from rlsweep.training.loop import train
 from rlsweep.training.recorder import Recorder
 
@@ -43,6 +43,7 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
     for folder in folders:
         folder.update(status="running", started=folder.record().started or time.time())
     channel.abandon_on_stop(True)
+    channel.follow_spare_cores()
     backend = backend_for(job, placement)
     with (
         closing(build_trainer(jobs, backend, first_step)) as trainer,
@@ -57,7 +58,10 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
                     "" if job.environment.resumable else "; this environment cannot be saved, so its episodes restart"
                 )
                 folder.log(f"continuing from step {first_step}{note}")
-        train(trainer, job, evaluator, Recorder(folders, trainer, job, first_step), channel)
+        recorder = Recorder(folders, trainer, job, first_step)
+        for text in recorder.notices:
+            channel.send(Notice(text))
+        train(trainer, job, evaluator, recorder, channel, backend)
 
 
 def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0) -> Trainer:

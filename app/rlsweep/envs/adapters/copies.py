@@ -74,7 +74,7 @@ class _Copy:
             result = instance.reset(self._next_seed())
         self._turn += self.slot.of
         self.info.restart()
-        return handling.encode(instance.env, *result)
+        return instance.encode(handling, *result)
 
     def _next_seed(self) -> int | None:
         return int(self._seeds.integers(2**32)) if self._seeds else None
@@ -122,7 +122,7 @@ class Copies:
                     continue
                 try:
                     observation, reward[at], ends, times_out, info, score[at] = copy.instance.step(actions[at])
-                    final[at] = handling.encode(copy.instance.env, observation, info, ends)
+                    final[at] = copy.instance.encode(handling, observation, info, ends, ends or times_out)
                     if info and self._recipe.expects_no_mask and not info.keys().isdisjoint(masks.NAMES):
                         raise ValueError("step() gives an action_mask, so reset() must give one too")
                     copy.info.add(info)

@@ -14,7 +14,7 @@ PREFIX = "info/"
 
 
 def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
-    """Nested keys are joined by slashes. Text, longer arrays and what is not finite are passed over."""
+    """Nested keys are joined by slashes. Text, longer arrays and NaN are passed over."""
     found: dict[str, float] = {}
     for key, value in info.items():
         if isinstance(value, Mapping):
@@ -30,7 +30,7 @@ def _as_number(value: Any) -> float | None:
         if not (single or (hasattr(value, "shape") and math.prod(value.shape) == 1)):
             return None
         value = value[0] if single else value.item()
-    return float(value) if isinstance(value, int | float | np.number) and math.isfinite(value) else None
+    return float(value) if isinstance(value, int | float | np.number) and not math.isnan(value) else None
 
 
 def reading_name(key: str) -> str:
@@ -62,6 +62,6 @@ class EpisodeInfo:
         for key, values in self._values.items():
             summary = self.summaries[key]
             if values or summary == "sum":
-                combined = {"max": max, "min": min}.get(summary, math.fsum)(values)
+                combined = {"max": max, "min": min}.get(summary, sum)(values)
                 found[key] = combined / len(values) if summary == "mean" else combined
         return {reading_name(key): value for key, value in found.items()}

@@ -1,13 +1,15 @@
 """One Gymnasium environment, with chance of its own, and held to what it declares."""
 
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium.utils import seeding
 
-from rlsweep import stalls
+from rlsweep import generators, stalls
 from rlsweep.envs import nested
 from rlsweep.envs.adapters import wrappers
 from rlsweep.envs.adapters.masks import MaskSource
@@ -34,9 +36,6 @@ class Handling:
     needs_seeds: bool = False
     """A reset without a seed does not repeat."""
     built_by_chance: bool = False
-
-    def encode(self, env: Env, observation: Any, info: dict[str, Any], terminated: bool = False) -> np.ndarray:
-        return self.spaces.encode_observation(observation, self.mask and self.mask.read(env, info, terminated))
 
 
 def checked_reset(result: Any) -> tuple[Any, Any]:
@@ -79,6 +78,14 @@ def _flag(key: str, value: Any) -> bool:
     return bool(number)
 
 
+def _shared_generators(env: Env) -> list[object]:
+    """Those of its classes and their modules, which are global too, and would be the same for every seed."""
+    kinds = [kind for layer in wrappers.layers(env) for kind in type(layer).__mro__ if not wrappers.is_shipped(kind)]
+    owners = [*kinds, *(sys.modules.get(kind.__module__) for kind in kinds)]
+    held = (each for owner in owners for each in getattr(owner, "__dict__", {}).values())
+    return list({id(each): each for each in held if isinstance(each, generators.KINDS)}.values())
+
+
 class Instance:
     """Use it within `generators.lent()`, unless it is `plain`: known to leave the global generators alone."""
 
@@ -86,7 +93,9 @@ class Instance:
     def __init__(self, make: Callable[[], Env], run: int, seed: int, plain: bool, scored_layer: int = 0) -> None:
         self.run, self.resets = run, 0
         self.generators = None if plain else Generators(seed)
-        self.env = self._call(make)
+        with nullcontext() if plain else generators.seeding_new_ones():
+            self.env = self._call(make)
+        self._shared_generators = [] if plain else _shared_generators(self.env)
         self._score = wrappers.Score(list(wrappers.layers(self.env))[scored_layer]) if scored_layer else None
 
     def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -103,6 +112,7 @@ class Instance:
     def _seed_around(self, seed: int) -> None:
         if self.generators:
             self.generators.seed(seed)
+            generators.reseed(self._shared_generators, seed)
             bare = self.env.unwrapped
             for offset, space in enumerate((bare.observation_space, bare.action_space), 1):  # for their sample()
                 space.seed(seed + offset)
@@ -126,6 +136,15 @@ class Instance:
             with self.generators:
                 result = checked_step(self.env.step(action))
         return *result, _number("reward", self._score.take()) if self._score else result[1]
+
+    @stalls.watched("action mask")
+    def encode(
+        self, handling: Handling, observation: Any, info: Any, ends: bool = False, over: bool = False
+    ) -> np.ndarray:
+        """`ends` says that the episode has terminated, and `over` that it has ended in any way."""
+        return handling.spaces.encode_observation(
+            observation, handling.mask and handling.mask.read(self.env, info, ends, over)
+        )
 
     @stalls.watched("close()")
     def close(self) -> None:

@@ -11,7 +11,6 @@ from rlsweep.envs.adapters.wrappers import Env
 from rlsweep.envs.interface import Isolation
 from rlsweep.errors import describe
 
-_STEPS = 30
 _SPARE_SECONDS, _SLOWER = 5.0, 4  # a copy that takes this much longer than the first did is waiting for the other
 _OTHER_SEED = SEED + 1
 
@@ -21,7 +20,7 @@ def isolation_for(make: Callable[[], Env], found: Survey) -> tuple[Isolation, bo
 
     If it does not, nothing can be shown, and each copy gets a process to be safe.
     """
-    alone = found.frames[:_STEPS]
+    alone = found.frames
     if _play_beside(make, found, [[_OTHER_SEED, SEED]]) == alone:
         return "none", True
     if (apart := _play_beside(make, found, [[_OTHER_SEED], [SEED]])) == alone:
@@ -32,13 +31,12 @@ def isolation_for(make: Callable[[], Env], found: Survey) -> tuple[Isolation, bo
 
 def _play_beside(make: Callable[[], Env], found: Survey, seeds: Sequence[Sequence[int]]) -> list[Frame] | None:
     """The last copy's frames, while all take steps in turn. Each list of seeds has a process. None on a failure."""
-    steps = len(found.frames[:_STEPS])
     seconds = _SPARE_SECONDS + _SLOWER * 2 * (found.seconds_to_start + found.seconds_a_step)
     workers = [processes.Worker(f"{__name__}:serve", loading.named_modules, make, found.handling, own) for own in seeds]
     playing = list(workers)
     frames: list[Frame] = []
     try:
-        for _ in range(steps):
+        for _ in found.frames:
             for worker in list(playing):
                 worker.send(True)
                 processes.wait([worker], seconds)

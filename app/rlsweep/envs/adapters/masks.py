@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from rlsweep.envs.adapters.wrappers import layers
+from rlsweep.envs.nested import Mismatch
 from rlsweep.envs.spaces import Spaces
 from rlsweep.errors import UsageError
 
@@ -23,8 +25,10 @@ class MaskSource(NamedTuple):
         keys = "".join(f"[{name!r}]" for name in self.key)
         return f"its {self.key[0]}" if self.place == "method" else f"{self.place}{keys}"
 
-    def read(self, env: gymnasium.Env[Any, Any], info: dict[str, Any], terminated: bool) -> Any:
+    def read(self, env: gymnasium.Env[Any, Any], info: dict[str, Any], terminated: bool, over: bool) -> Any:
         """None if there is none, or if `Spaces` takes it from the observation."""
+        if self.place == "info" and not over and self.key[0] not in info:
+            raise Mismatch("info", f"having {self.key[0]}, as that of reset() does", f"one with {list(info)}")
         if self.place != "method":
             return info.get(self.key[0]) if self.place == "info" else None
         if terminated:  # the method may not expect to be asked, and nothing is learned from this state
@@ -37,12 +41,13 @@ def find(env: gymnasium.Env[Any, Any], info: dict[str, Any], wanted: Place | str
     """After a reset that gave this info. `wanted` is `environment.masks`."""
     choices = sum(Spaces(env.observation_space, env.action_space).choices)
     sources = [MaskSource("info", (name,)) for name in NAMES if name in info]
+    sources += [MaskSource("info", ("mask",))] * (bool(choices) and np.shape(info.get("mask", 0)) == (choices,))
     sources += [MaskSource("observation", key) for key in _keys(env.observation_space, choices)]
     sources += [MaskSource("method", (name,)) for name in NAMES if _has_method(env, name)]
-    if wanted == "info":  # which may have none
+    if wanted == "info.action_mask":  # which may have none
         return MaskSource("info", NAMES[:1]) if choices and NAMES[0] in info else None
     sources = [source for source in sources if wanted in ("auto", source.place)]
-    if wanted in ("observation", "method") and not sources:
+    if wanted not in ("auto", "none") and not sources:
         raise UsageError(f"environment.masks={wanted}, but it has no {' or '.join(NAMES)} there.")
     if sources and not choices:
         raise UsageError(f"{sources[0]} is a mask, and its actions are continuous. Add environment.masks=none.")
@@ -68,4 +73,5 @@ def _has_method(env: gymnasium.Env[Any, Any], name: str) -> bool:
     """Or an attribute. Taxi's method of that name takes a state."""
     found = env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
     parameters = inspect.signature(found).parameters.values() if inspect.ismethod(found) else ()
-    return found is not None and not any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
+    is_a_mask = callable(found) or np.ndim(np.asarray(found, object)) > 0
+    return is_a_mask and not any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)

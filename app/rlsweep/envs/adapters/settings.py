@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import gymnasium
 import numpy as np
@@ -26,6 +26,7 @@ from rlsweep.envs.episodes import SUCCESS
 from rlsweep.envs.interface import Environment, Isolation, Traits
 from rlsweep.envs.spaces import Spaces
 from rlsweep.errors import UsageError, describe, missing_extra, suggest
+from rlsweep.settings import flattened
 
 _SECONDS_WORTH_A_PROCESS = 1e-3  # of stepping; a message there and back takes a third of that
 _ISOLATION_NOTES = {
@@ -48,12 +49,23 @@ class Gymnasium(Environment):
     id: str
     kwargs: dict[str, Any]
     wrappers: tuple[str | dict[str, Any], ...]
-    metrics: dict[str, info.Summary] = field(default_factory=dict)
-    masks: Literal["auto", "info", "observation", "method", "none"] = "auto"
+    metrics: dict[str, Any] = field(default_factory=dict)
+    masks: Literal["auto", "info", "observation", "method", "none", "info.action_mask"] = "auto"
     isolation: Literal["auto", "none", "process", "exclusive"] = "auto"
 
     bytes_a_copy = 10_000  # the least that its Python objects take
     resumable = GymnasiumEnvs.resumable
+
+    def __post_init__(self) -> None:
+        for key, summary in self._summaries.items():
+            if summary not in get_args(info.Summary):
+                raise UsageError(
+                    f"environment.metrics.{key}={summary} should be one of {', '.join(get_args(info.Summary))}."
+                )
+
+    @property
+    def _summaries(self) -> dict[str, info.Summary]:
+        return {"/".join(keys): summary for keys, summary in flattened(self.metrics)}
 
     @property
     def _key(self) -> str:
@@ -133,7 +145,7 @@ class Gymnasium(Environment):
     def declared_spaces(self) -> Spaces:
         if self._key in _findings:
             return self.spaces()
-        with self._explaining_errors(), closing(self.make_one()) as env:
+        with self._explaining_errors(), loading.repeatably(), closing(self.make_one()) as env:
             return describe_spaces(env, checked_reset(env.reset(seed=SEED))[1], self.masks).spaces
 
     @property
@@ -148,7 +160,9 @@ class Gymnasium(Environment):
             else:
                 isolation, repeats = isolation_for(self.make_one, found)
                 if not repeats:  # then its episodes differ for other reasons than their turn
-                    found = dataclasses.replace(found, handling=dataclasses.replace(found.handling, takes_turns=False))
+                    found = dataclasses.replace(
+                        found, repeats=False, handling=dataclasses.replace(found.handling, takes_turns=False)
+                    )
                 _findings[self._key] = _Findings(found, isolation)
         return _findings[self._key]
 
@@ -173,7 +187,7 @@ class Gymnasium(Environment):
         found, key = self._found.survey, name.removeprefix(info.PREFIX)
         if name == SUCCESS or (key in found.info_keys and key != name):
             return
-        if key == name or found.saw_an_ending or difflib.get_close_matches(key, found.info_keys, cutoff=0.8):
+        if key == name or difflib.get_close_matches(key, found.info_keys, cutoff=0.75):  # another may be rare
             hint = suggest(key, found.info_keys, info.PREFIX) if found.info_keys else "Its info has no numbers."
             raise UsageError(f"{self.name} has no metric {name}. {hint}")
 
@@ -191,10 +205,12 @@ class Gymnasium(Environment):
             notes.append(
                 "each episode follows on from the last, so a new copy plays each evaluation's episodes in turn"
             )
+        if not found.repeats:
+            notes.append("it does not play the same twice from one seed, so its runs will not repeat")
         if isolation != "none" and self.isolation == "auto":
             notes.append(_ISOLATION_NOTES[isolation])
-        for key in self.metrics.keys() - found.info_keys:
-            if near := difflib.get_close_matches(key, found.info_keys - self.metrics.keys(), 1, cutoff=0.75):
+        for key in self._summaries.keys() - found.info_keys:
+            if near := difflib.get_close_matches(key, found.info_keys - self._summaries.keys(), 1, cutoff=0.75):
                 raise UsageError(f"environment.metrics names {key}, which is not in the info. Did you mean {near[0]}?")
             notes.append(f"environment.metrics names {key}, but in random play the info had no such number")
         return Traits(isolation, not found.memoryless or isolation != "none", handling.takes_turns, tuple(notes))
@@ -210,8 +226,8 @@ class Gymnasium(Environment):
         found, isolation = self._found
         if self._mujoco_hooks:
             self._mujoco_hooks.stop_profiling()
-        unmasked = self.masks != "none" and bool(found.handling.spaces.choices) and not found.handling.mask
-        recipe, count = Recipe(self.make_one, self._plain, found.handling, self.metrics, unmasked), runs * copies
+        unmasked = self.masks == "auto" and bool(found.handling.spaces.choices) and not found.handling.mask
+        recipe, count = Recipe(self.make_one, self._plain, found.handling, self._summaries, unmasked), runs * copies
         if isolation == "exclusive":
             if count > 1:
                 raise UsageError(f"Only one copy of {self.name} can exist at a time, and {count} are needed.")

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from rlsweep.jit import helper
 
-_FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
+_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 
 # A product keeps four strips of sums in registers, so a strip takes at most a sixth of them.
 WIDTH = 64 if "+avx512f" in _FEATURES else 16

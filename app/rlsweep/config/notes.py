@@ -1,0 +1,35 @@
+"""What a command says first of its jobs."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from rlsweep.config.compose import PlannedRun
+from rlsweep.training.job import Job
+
+_MOST_PRESET_NOTES = 12
+
+
+def preset_notes(runs: Sequence[PlannedRun]) -> list[str]:
+    """For each pair of an algorithm and an environment: which preset applies, and what it has set."""
+    notes: dict[tuple[str, str, str], str] = {}
+    for run in runs:
+        if (key := (run.record.algorithm, run.record.environment, run.choices["preset"])) not in notes:
+            pair, steps = f"{key[0]} on {key[1]}", f"total_steps={run.job.total_steps:,}"
+            steps = steps if len({other.job.total_steps for other in runs if other.choices == run.choices}) == 1 else ""
+            values = [
+                f"{name.removeprefix('algorithm.')}={json.dumps(value, separators=(',', ':')).strip(chr(34))}"
+                for name, value in run.from_preset.items()
+                if name != "total_steps"
+            ]
+            has_steps = "total_steps" in run.from_preset
+            sets = ", ".join([steps] * has_steps + values) or "nothing that you have not changed"
+            text = "no preset, so the defaults apply" if key[2] == "none" else f"the preset {key[2]} sets {sets}"
+            notes[key] = f"{pair}: {text}" + f"; {steps}" * bool(steps and not has_steps) + "."
+    shown = list(notes.values())[:_MOST_PRESET_NOTES]
+    return shown + [f"... and {len(notes) - len(shown)} more pairs."] * (len(notes) > len(shown))
+
+
+def notes_on(jobs: Iterable[Job]) -> list[str]:
+    """How their environments are handled, where that is out of the ordinary."""
+    environments = (each for job in jobs for each in (job.environment, job.evaluated_on))
+    return list(dict.fromkeys(f"{each.name}: {note}." for each in environments for note in each.traits.notes))
