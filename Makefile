@@ -42,6 +42,7 @@ lint: install  ## check style, types and import rules
 
 bench: install  ## time rlsweep beside its peers and check that it learns; ARGS picks rows by name
 	$(BIN)/python tests/benchmarks/speed.py $(ARGS)
+	$(BIN)/python tests/benchmarks/busy.py $(ARGS)
 	$(BIN)/python tests/benchmarks/interfaces.py $(ARGS)
 	$(BIN)/python tests/benchmarks/learning.py $(ARGS)
 

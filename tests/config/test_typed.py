@@ -89,7 +89,12 @@ def test_hydras_resolver_gives_each_job_its_own_values():
         "algorithm=a2c,ppo",
     )
     assert [(run.job.seed, run.job.name) for run in planned(*lines)] == [(0, "a2c"), (1, "ppo"), (2, "a2c"), (3, "ppo")]
-    assert ["seed=1" in run.job.name for run in planned("seed=0,1", "name=${hydra:job.override_dirname}")] == [
+    assert [
+        "seed=1" in run.job.name
+        for run in planned(
+            "seed=0,1", "name=${hydra:job.override_dirname}", "hydra.job.config.override_dirname.exclude_keys=[name]"
+        )
+    ] == [
         False,
         True,
     ]

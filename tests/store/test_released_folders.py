@@ -1,4 +1,4 @@
-"""What version 0.1.0 stored, in format 1, still opens. `actions.json` has what its agents did with some observations."""
+"""What was stored in format 1 still opens. `actions.json` has what its agents did with some observations."""
 
 import json
 import tarfile

@@ -107,7 +107,8 @@ def test_a_store_on_a_network_file_system_has_no_write_ahead_log(tmp_path, monke
 def test_loading_an_agent_leaves_the_callers_variables_alone(tmp_path):
     commands.run(tmp_path, *TINY)
     (tracked,) = mlflow_runs(tmp_path)[1].values()
-    script = "import os, sys, rlsweep\nfor run in sys.argv[1:]: rlsweep.load(run); print([n for n in os.environ if 'MLFLOW' in n])"
+    script = "import os, sys, rlsweep\nfor run in sys.argv[1:]:"
+    script += " rlsweep.load(run); print([n for n in os.environ if 'MLFLOW' in n])"
     clean = {name: value for name, value in os.environ.items() if "MLFLOW" not in name}
     arguments = [sys.executable, "-c", script, last_sweep(tmp_path).path, tracked.info.run_id]
     assert subprocess.check_output(arguments, cwd=tmp_path, env=clean, text=True) == "[]\n[]\n"
