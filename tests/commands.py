@@ -77,8 +77,14 @@ def mlflow_runs(folder, uri=None, kind="job"):
     client = MlflowClient(uri or Address(folder / "runs", None).uri)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     runs = client.search_runs(experiments, f"tags.kind = '{kind}'")
-    name = "{environment} {configuration} seed={seed}" if kind == "job" else "{sweep}"
-    return client, {name.format_map({"seed": run.data.params.get("seed")} | run.data.tags): run for run in runs}
+    if kind != "job":
+        return client, {run.data.tags["sweep"]: run for run in runs}
+    names = (run.data.tags["configuration"].partition(" #")[0] for run in runs)
+    names = (
+        name if name.startswith(run.data.tags["environment"]) else f"{run.data.tags['environment']} {name}"
+        for name, run in zip(names, runs, strict=True)
+    )
+    return client, {f"{name} seed={run.data.params.get('seed')}": run for name, run in zip(names, runs, strict=True)}
 
 
 def family(process):

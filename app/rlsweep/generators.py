@@ -1,5 +1,7 @@
 """The global random generators of numpy, Python and torch, with a state of their own for each user of them."""
 
+import _random
+import ctypes
 import random
 import sys
 from collections.abc import Iterable, Iterator
@@ -16,35 +18,34 @@ def _torchs() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
-@contextmanager
-def lent() -> Iterator[None]:
-    """Use `Generators` within this, which puts the process's own states back afterwards."""
-    torchs, entropy = _torchs(), _numpy.bit_generator.randbits
-    states = _numpy.get_bit_generator(), random.getstate(), torchs and torchs.get_state()
-    _numpy.bit_generator.randbits = random.getrandbits  # where a generator that is given no seed gets one
-    try:
-        yield
-    finally:
-        _numpy.bit_generator.randbits = entropy
-        _numpy.set_bit_generator(states[0])
-        random.setstate(states[1])
-        if torchs:
-            torchs.set_state(states[2])
+def _memory_of(generator: random.Random) -> memoryview:
+    """Its whole state, which is plain integers. `getstate` takes as long as a quick environment's step."""
+    size = _random.Random.__basicsize__ - object.__basicsize__
+    return memoryview((ctypes.c_ubyte * size).from_address(id(generator) + object.__basicsize__)).cast("B")
+
+
+_python: Any = random.random.__self__  # type: ignore[attr-defined]
+_pythons_memory = _memory_of(_python)
 
 
 class Generators:
     """Within `with`, the global generators go on from where they were when it last ended."""
 
-    def __init__(self, seed: int) -> None:
-        self._bits, self._torchs = np.random.MT19937(0), _torchs()
-        self.seed(seed)
+    def __init__(self, seed: int | None = None) -> None:
+        """Without a seed, they are as they now stand."""
+        self._torchs = _torchs()
+        if seed is None:
+            self._bits = _numpy.get_bit_generator()
+            self.__exit__()
+        else:
+            self._bits = np.random.MT19937(0)
+            self.seed(seed)
 
     def seed(self, seed: int) -> None:
         """From 0 to 2**32 - 1."""
         np.random.RandomState(self._bits).seed(seed)
         python = random.Random(seed)
-        self._python = python.getstate()
-        self._next_if_unused: float | None = python.random()
+        self._python, self._next_gauss = bytes(_memory_of(python)), None
         self._torch = self._torchs and type(self._torchs)().manual_seed(seed ^ 0x5BD1E995).get_state()  # not numpy's
 
     @property
@@ -55,16 +56,26 @@ class Generators:
 
     def __enter__(self) -> None:
         _numpy.set_bit_generator(self._bits)
-        random.setstate(self._python)
+        _pythons_memory[:], _python.gauss_next = self._python, self._next_gauss
         if self._torchs:
             self._torchs.set_state(self._torch)
 
     def __exit__(self, *_: object) -> None:
-        # Reading Python's state takes as long as a quick environment's step, so it waits for a first draw.
-        if self._next_if_unused is None or random.random() != self._next_if_unused:
-            self._python, self._next_if_unused = random.getstate(), None
+        self._python, self._next_gauss = bytes(_pythons_memory), _python.gauss_next
         if self._torchs:
             self._torch = self._torchs.get_state()
+
+
+@contextmanager
+def lent() -> Iterator[None]:
+    """Use `Generators` within this, which puts the process's own states back afterwards."""
+    own, entropy = Generators(), _numpy.bit_generator.randbits
+    _numpy.bit_generator.randbits = random.getrandbits  # where a generator that is given no seed gets one
+    try:
+        yield
+    finally:
+        _numpy.bit_generator.randbits = entropy
+        own.__enter__()
 
 
 KINDS = np.random.Generator, np.random.RandomState, random.Random

@@ -8,6 +8,7 @@ from scipy import stats
 
 from rlsweep.report import aggregate, curve_figures, drawing, settings_figures, statistics, tables
 from rlsweep.report.episode_plots import EpisodePlots, episode_groups
+from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result
 from rlsweep.report.write import write_report
 from rlsweep.store.run import EVAL_CAPPED, EVAL_RETURN, TRAIN_RETURN, RunRecord
@@ -37,7 +38,7 @@ def test_intervals_are_students_t_over_finished_seeds(tmp_path):
     runs = [(record(seed, rate="1"), {100: score}) for seed, score in enumerate(scores)]
     runs += [(record(3, "failed", rate="1"), {50: 1e6}), (record(4, "interrupted", rate="1"), {50: 1e6})]
     sweep = sweep_of(tmp_path, *runs, (record(rate="2"), {100: 5.0}), (record(0, "failed", rate="3"), {}))
-    told = write_report([sweep], sweep.report_path)
+    told = write_report([sweep], sweep.report_path).told
     many, one, none = pd.read_csv(sweep.report_path / "summary.csv").itertuples()
     assert (many.seeds, many.steps, many.eval_return, many.failed, many.unfinished) == (3, 100, 15, 1, 1)
     assert (many.ci_low, many.ci_high) == pytest.approx(stats.t.interval(0.95, 2, 15, stats.sem(scores)))
@@ -70,7 +71,11 @@ def test_users_text_stays_text(tmp_path):
     assert (row.environment, row.shift, row.eval_return) == ("'=1+1", -1, -2)
     assert r"\$\\bad{\$\|\<b\>" in (sweep.report_path / "summary.md").read_text()
     page = (sweep.report_path / "index.html").read_text()
-    assert "&lt;b&gt;" in page and "<b>" not in page
+    assert "$|&lt;b&gt;" in page and "|<b>" not in page
+    assert (
+        r"note=\$\textbackslash{}bad\{\$\textbar{}\textless{}b\textgreater{}"
+        in (sweep.report_path / "summary.tex").read_text()
+    )
     assert (sweep.report_path / "rewards.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -87,7 +92,7 @@ def test_only_the_figures_that_a_sweep_calls_for_are_drawn_and_the_page_holds_th
     figures = {"rewards", "wall_time", "score_by_rate", "score_by_kind", "heat_map", "aggregate"}
     sweep = sweep_of(tmp_path / "grid", *runs)
     assert written(sweep) == figures
-    links = re.findall(r'(?:src|href)="([^"]{5})', (sweep.report_path / "index.html").read_text())
+    links = re.findall(r'src="([^"]{5})', (sweep.report_path / "index.html").read_text())
     assert links == ["data:"] * len(figures)
 
 
@@ -122,7 +127,7 @@ def test_merged_runs_count_as_seeds_only_if_their_settings_agree(tmp_path):
     for name, (seed, gamma, steps) in enumerate([(0, 0.9, 10), (1, 0.9, 10), (1, 0.9, 10), (0, 0.5, 10), (0, 0.9, 20)]):
         (path := tmp_path / str(name)).mkdir()
         sweeps.append(sweep_of(path, (record(seed), {steps: gamma}), algorithm={"gamma": gamma}, total_steps=steps))
-    told = write_report(sweeps, tmp_path / "merged")
+    told = write_report(sweeps, tmp_path / "merged").told
     table = pd.read_csv(tmp_path / "merged/summary.csv")[["algorithm.gamma", "steps", "seeds", "rank"]]
     assert table.fillna(0).to_numpy().tolist() == [[0.9, 10, 2, 1], [0.5, 10, 1, 2], [0.9, 20, 1, 0]]
     assert "repeat a configuration and a seed" in told and "ranked only at the same steps" in told
@@ -134,7 +139,7 @@ def test_runs_of_two_versions_of_a_users_module_are_kept_apart(tmp_path):
         (path := tmp_path / str(seed)).mkdir()
         sweeps.append(sweep_of(path, (record(seed), {1: 0})))
         sweeps[-1].update(code={"rlsweep": "same", "maze": digest})
-    assert "The code of maze differs" in write_report(sweeps, tmp_path / "merged")
+    assert "The code of maze differs" in write_report(sweeps, tmp_path / "merged").told
     assert pd.read_csv(tmp_path / "merged/summary.csv")["seeds"].tolist() == [2, 1]
     write_report(sweeps[:1], tmp_path / "merged")
     assert [path.name for path in tmp_path.glob("merged/*.png")] == ["rewards.png"]
@@ -147,7 +152,6 @@ def test_the_measures_agree_with_scipy():
     assert statistics.probability_of_improvement(list(first), list(second)) == pytest.approx(wins)
     p_value = stats.ttest_ind(first[0], 3 * second[0, :4], equal_var=False).pvalue
     assert statistics.welch(first[0], 3 * second[0, :4]) == pytest.approx(p_value)
-    assert statistics.significant(np.array([0.04, np.nan, 0.01, 0.03])).tolist() == [False, False, True, False]
 
 
 def test_environments_weigh_alike_whatever_their_scale_and_a_gap_is_named(tmp_path):
@@ -155,7 +159,7 @@ def test_environments_weigh_alike_whatever_their_scale_and_a_gap_is_named(tmp_pa
     runs = [
         (record(seed, environment=e, rate=rate), {1: 0, 2: x}) for (e, rate), x in scores.items() for seed in (0, 1)
     ]
-    across = aggregate.across_environments(read(sweep_of(tmp_path, *runs)))
+    across = aggregate.across_environments(contests(read(sweep_of(tmp_path, *runs))))
     assert across.scores["iqm"].tolist() == pytest.approx([0.9, 0.75])
     assert across.improvements["probability"].tolist() == [0.5]
     assert across.left_out == ["ppo rate=3"]
@@ -181,3 +185,51 @@ def test_a_runs_plot_is_redrawn_on_crossing_its_interval_and_at_the_end(tmp_path
         run.plot_path.unlink(missing_ok=True)
     assert drawn == [140, 210, 220]
     assert not plotless.plot_path.exists()
+
+
+def test_failed_seeds_count_against_a_configuration(tmp_path):
+    runs = [(record(seed, "failed" if seed else "finished", kind="wild"), {1: 10, 2: 500}) for seed in range(5)]
+    runs += [(record(seed, kind="steady"), {1: 10, 2: 400 + seed}) for seed in range(5)]
+    told = write_report([sweep := sweep_of(tmp_path, *runs)], sweep.report_path).told
+    table = pd.read_csv(sweep.report_path / "summary.csv")[["kind", "eval_return", "compared_score"]]
+    assert table.to_numpy().tolist() == [["steady", 402, 402], ["wild", 500, 108]]
+    assert (
+        told.strip().startswith("maze: ppo kind=steady") and "4 of 10 runs failed, in ppo kind=wild (it broke)" in told
+    )
+
+
+def test_different_budgets_are_compared_at_the_largest_that_all_reached(tmp_path):
+    runs = [(record(seed, kind="short"), {50: 0, 100: 30 + seed}) for seed in range(5)]
+    runs += [(record(seed, kind="long"), {50: 0, 104: 10 + seed, 500: 90}) for seed in range(5)]
+    sweep = sweep_of(tmp_path, *runs)
+    for run, (_, returns) in zip(sweep.runs(), runs, strict=True):
+        run.write_config({"total_steps": max(returns)})
+    assert (
+        "At 100 steps, the most that all reached, ppo kind=short is best"
+        in write_report([sweep], sweep.report_path).told
+    )
+    table = pd.read_csv(sweep.report_path / "summary.csv")[
+        ["eval_return", "compared_at", "compared_score", "steps_to_level"]
+    ]
+    assert table.fillna(0).to_numpy().tolist() == [[32, 100, 32, 0], [90, 100, 12, 500]]
+
+
+def test_nothing_shown_runs_past_the_seeds_and_too_few_of_them_are_called_so(tmp_path):
+    scores = {"a": (80, 500), "b": (60, 70)}
+    runs = [(record(seed, kind=kind), {1: 9, 2: x}) for kind, own in scores.items() for seed, x in enumerate(own)]
+    told = write_report([sweep := sweep_of(tmp_path, *runs)], sweep.report_path).told
+    assert "80.0 to 500.0" in told and "too few seeds to tell it from ppo kind=b" in told
+    assert re.search(r"rlsweep -m 'seed=range\(2,\d+\)'", told)
+    (axes,) = curve_figures.figure(tables.curves(read(sweep)), tables.summary(read(sweep)), {}).axes
+    assert max(band.get_paths()[0].vertices[:, 1].max() for band in axes.collections) == 500
+
+
+def test_each_row_opens_to_its_seeds_and_their_files(tmp_path):
+    sweep = sweep_of(tmp_path, (record(0), {1: 7.5}), (record(1, "failed"), {}))
+    write_report([sweep], sweep.report_path)
+    (row,) = re.findall("<details>.*?</details>", (sweep.report_path / "index.html").read_text())
+    assert all(
+        text in row for text in ("7.500</b>, finished", "failed: it broke", *(run.path.name for run in sweep.runs()))
+    )
+    targets = [(sweep.report_path / link).resolve() for link in re.findall('href="([^"]*)"', row)]
+    assert targets == [run.config_path for run in sweep.runs()]

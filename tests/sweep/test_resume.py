@@ -61,7 +61,7 @@ def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(ki
     assert "Continuing" in commands.run(tmp_path, *arguments)
     (killed,) = sweeps_in(tmp_path / "runs")
     client, tracked = mlflow_runs(tmp_path)
-    assert len(client.search_runs(["1"])) == 5
+    assert len(client.search_runs(["1"])) == 4
     for run in killed.runs():
         info = tracked[run.record().name].info
         history = [(point.step, point.value) for point in client.get_metric_history(info.run_id, "train/gradient_norm")]

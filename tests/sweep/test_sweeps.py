@@ -1,5 +1,6 @@
 """Whole sweeps through the installed command."""
 
+import json
 import os
 import signal
 
@@ -185,3 +186,22 @@ def test_users_own_files_are_swept_and_the_command_line_beats_them(tmp_path):
     table = summary(last_sweep(tmp_path))[["configuration", "eval_return"]].to_numpy().tolist()
     assert table == [["ppo environment=long", 9], ["ppo environment=short", 2]]
     assert {run.config()["algorithm"]["gamma"] for run in last_sweep(tmp_path).runs()} == {0.7}
+
+
+@pytest.mark.slow
+def test_a_longer_run_is_also_evaluated_where_the_shortest_ends_and_mlflow_keeps_environments_apart(tmp_path):
+    for name, steps in ("short", 48), ("long", 640):
+        (tmp_path / "conf/experiment").mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"conf/experiment/{name}.yaml").write_text(f"# @package _global_\ntotal_steps: {steps}")
+    swept = "experiment=short,long", "environment=cartpole,acrobot", "seed=0,1"
+    output = commands.run(tmp_path, "-m", "-cd", "conf", "algorithm=a2c", *swept, *QUICK)
+    table = summary(last_sweep(tmp_path))
+    assert table["compared_at"].tolist() == [48] * 4 and table["compared_score"].nunique() == 2  # the same runs so far
+    client, runs = mlflow_runs(tmp_path)
+    assert len({run.data.tags["configuration"] for run in runs.values()}) == 4 and len(client.search_runs(["1"])) == 8
+    view = client.get_experiment("1").tags[
+        f"mlflow.sharedViewState.{output.partition('viewStateShareKey=')[2].split()[0]}"
+    ]
+    assert len(client.search_runs(["1"], json.loads(view)["searchFilter"])) == 8
+    page = (last_sweep(tmp_path).report_path / "index.html").read_text()
+    assert all(f"runs/{run.info.run_id}?" in page for run in runs.values())

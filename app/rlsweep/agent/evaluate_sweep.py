@@ -79,7 +79,7 @@ def evaluate_sweep(
     command = shlex.join(["rlsweep", *sys.argv[1:]])
     print(
         write_results(
-            list(results.values()), notes, {sweep.path.name: command}, sweep.evaluations_path / name, trained=False
+            list(results.values()), notes, {sweep.path: command}, sweep.evaluations_path / name, trained=False
         )
     )
     return not failed

@@ -152,7 +152,21 @@ def plan_grid(
         for lines in itertools.product(*axes)
     )
     planner.refuse_unused(runs)
-    return once_each(runs)
+    return _with_common_budget(once_each(runs))
+
+
+def _with_common_budget(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
+    shortest: dict[str, int] = {}
+    for run in runs:
+        shortest[run.record.environment] = min(
+            run.job.total_steps, shortest.get(run.record.environment, run.job.total_steps)
+        )
+    return [
+        dataclasses.replace(run, record=dataclasses.replace(run.record, compared_at=[steps]))
+        if (steps := shortest[run.record.environment]) < run.job.total_steps and "total_steps" not in run.record.swept
+        else run
+        for run in runs
+    ]
 
 
 def once_each(runs: Sequence[PlannedRun]) -> list[PlannedRun]:

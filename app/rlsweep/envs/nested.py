@@ -51,6 +51,8 @@ def as_array(key: str, space: Space, value: Any) -> np.ndarray:
     except ValueError:  # ragged
         raise Mismatch(key, space, shown(value)) from None
     shape, dtype = space.shape or (), cast(np.dtype, space.dtype)
+    if array.dtype is dtype and array.shape == shape:
+        return array
     if array.dtype != dtype and array.dtype.kind not in "biuf":
         raise Mismatch(key, space, shown(value))
     if array.shape != shape:
@@ -64,45 +66,66 @@ def as_array(key: str, space: Space, value: Any) -> np.ndarray:
     return array
 
 
-def parts(space: Space, member: Any, key: str) -> list[tuple[str, Space, Any]]:
-    """Each leaf's key, space and value."""
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return [(key, space, member)]
-    if isinstance(space, spaces.Tuple):
-        if not isinstance(member, tuple | list | np.ndarray) or len(member) != len(space):
-            raise Mismatch(key, f"a Tuple of {len(space)}", shown(member))
-    elif not isinstance(member, Mapping) or member.keys() != space.spaces.keys():
-        came = f"one with {list(member)}" if isinstance(member, Mapping) else shown(member)
-        raise Mismatch(key, f"a Dict with {list(space)}", came)
-    return [leaf for name, part in _named_parts(space) for leaf in parts(part, member[name], f"{key}[{name!r}]")]
+class Layout:
+    """Where the leaves of a space are, worked out once, as this is on the path of every step."""
+
+    def __init__(self, space: Space, key: str) -> None:
+        nodes = [(key, space)]
+        self._branches: list[tuple[int, str, Any]] = []
+        for index, (name, node) in enumerate(nodes):  # which grows
+            if isinstance(node, spaces.Dict | spaces.Tuple):
+                self._branches.append(
+                    (index, name, dict.fromkeys(node) if isinstance(node, spaces.Dict) else range(len(node)))
+                )
+                nodes += [(f"{name}[{part!r}]", inner) for part, inner in _named_parts(node)]
+        places = {name: index for index, (name, _) in enumerate(nodes)}
+        self._leaves = [(places[name], name, leaf, _counts(leaf)) for name, leaf in leaves(space, key)]
+
+    def _nodes(self, member: Any) -> list[Any]:
+        nodes = [member]
+        for index, key, names in self._branches:
+            node = nodes[index]
+            if type(names) is range:
+                if not isinstance(node, tuple | list | np.ndarray) or len(node) != len(names):
+                    raise Mismatch(key, f"a Tuple of {len(names)}", shown(node))
+            elif not isinstance(node, (dict, Mapping)) or node.keys() != names.keys():
+                came = f"one with {list(node)}" if isinstance(node, Mapping) else shown(node)
+                raise Mismatch(key, f"a Dict with {list(names)}", came)
+            nodes += [node[name] for name in names]
+        return nodes
+
+    def arrays(self, member: Any) -> list[np.ndarray]:
+        nodes = self._nodes(member)
+        return [as_array(key, leaf, nodes[index]) for index, key, leaf, _ in self._leaves]
+
+    def flatten(self, member: Any, size: int) -> np.ndarray:
+        """As Gymnasium's does, which would cast fractions away, and encode a value that is out of range as another."""
+        flat, at, nodes = np.zeros(size, np.float32), 0, self._nodes(member)
+        for index, key, leaf, choices in self._leaves:
+            value = nodes[index]
+            if choices:
+                is_whole = isinstance(value, (int, np.integer)) and len(choices) == 1
+                numbers = [int(value)] if is_whole else as_array(key, leaf, value).ravel().tolist()
+                for number, (first, count) in zip(numbers, choices, strict=True):
+                    if not first <= number < first + count:
+                        raise Mismatch(key, leaf, f"{value}, which is not in it")
+                    flat[at + int(number) - first], at = 1, at + count
+            else:
+                values = (
+                    as_array(key, leaf, value).ravel()
+                    if leaf.shape is not None
+                    else np.asarray(spaces.flatten(leaf, value))
+                )
+                flat[at : at + len(values)], at = values, at + len(values)
+        return flat
 
 
-def indices(key: str, space: spaces.Discrete | spaces.MultiDiscrete, value: Any) -> list[int]:
-    """Of each choice, from 0."""
-    if isinstance(space, spaces.Discrete):
-        whole = value if isinstance(value, int | np.integer) else as_array(key, space, value)
-        found, counts = [int(whole) - int(space.start)], [int(space.n)]
-    else:
-        found = (as_array(key, space, value).astype(np.int64) - space.start).ravel().tolist()
-        counts = space.nvec.ravel().tolist()
-    if not all(0 <= index < count for index, count in zip(found, counts, strict=True)):
-        raise Mismatch(key, space, f"{value}, which is not in it")
-    return found
-
-
-def flatten(space: Space, observation: Any, size: int) -> np.ndarray:
-    """As Gymnasium's does, which would cast fractions away, and encode a value that is out of range as another."""
-    flat, at = np.zeros(size, np.float32), 0
-    for key, leaf, value in parts(space, observation, "observation"):
-        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-            counts = [leaf.n] if isinstance(leaf, spaces.Discrete) else leaf.nvec.ravel().tolist()
-            for index, count in zip(indices(key, leaf, value), counts, strict=True):
-                flat[at + index], at = 1, at + int(count)
-        else:
-            is_array = isinstance(leaf, spaces.Box | spaces.MultiBinary)
-            values = as_array(key, leaf, value).ravel() if is_array else np.asarray(spaces.flatten(leaf, value))
-            flat[at : at + len(values)], at = values, at + len(values)
-    return flat
+def _counts(leaf: Space) -> list[tuple[int, int]]:
+    """The first value of each of its choices and how many it has, if it is encoded one-hot."""
+    if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        return []
+    firsts, counts = whole_numbers("", leaf)
+    return list(zip(firsts.tolist(), counts.tolist(), strict=True))
 
 
 def has_fixed_size(space: Space) -> bool:

@@ -50,6 +50,10 @@ class Spaces:
         self.mask_key, self.episode_limit = mask_key, episode_limit
         self._describe_actions(action_space)
         self._describe_observations(observation_space)
+        self._observation_layout, self._action_layout = (
+            nested.Layout(observation_space, "observation"),
+            nested.Layout(action_space, "action"),
+        )
         self.mask: slice | None = None
         """Where in a flattened observation the mask is: above 0 for each choice that is allowed."""
         if masked and self.choices:
@@ -167,7 +171,7 @@ class Spaces:
             plain = nested.as_array("observation", space, observation)
             plain = (plain.transpose(2, 0, 1) if self.pixels and self.channels_last else plain).reshape(shape)
         else:
-            plain = nested.flatten(space, observation, shape[0])
+            plain = self._observation_layout.flatten(observation, shape[0])
         plain = plain if self.units is None else plain / self.units
         if self.mask is None:
             return plain
@@ -209,8 +213,7 @@ class Spaces:
 
     def encode_action(self, action: Any) -> np.ndarray:
         """From a member of the action space to [action_size]. Raises `nested.Mismatch`."""
-        leaves = nested.parts(self.action_space, action, "action")
-        values = np.concatenate([nested.as_array(*leaf).ravel() for leaf in leaves])
+        values = np.concatenate([array.ravel() for array in self._action_layout.arrays(action)])
         if not self.choices and np.isfinite(values).all():
             return self.within_bounds(values.astype(np.float32))
         if self.choices and ((values >= self.first_choices) & (values < self.first_choices + self.choices)).all():

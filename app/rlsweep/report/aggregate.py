@@ -1,6 +1,7 @@
 """Comparing configurations across environments."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,10 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rlsweep.report import drawing
-from rlsweep.report.results import Result, grouped
-from rlsweep.report.statistics import bootstrap, interquartile_mean, probability_of_improvement
-from rlsweep.store.objective import RETURN
-from rlsweep.store.run import TRAIN_RETURN
+from rlsweep.report.ranking import Contest
+from rlsweep.report.statistics import improvement_estimate, interquartile_estimate
 
 _MOST_COMPARED, _MOST_DRAWN = 8, 25
 
@@ -25,40 +24,30 @@ class Aggregate(NamedTuple):
     left_out: list[str]
 
 
-def across_environments(results: Sequence[Result]) -> Aggregate | None:
-    """Over the environments where all configurations had the same steps, if there are two of each."""
-    scores: dict[str, dict[str, np.ndarray]] = {result.record.configuration: {} for result in results}
-    environments = []
-    for environment, own in grouped([r for r in results if r.finished], lambda r: r.record.environment).items():
-        if len({(result.settings.get("total_steps"), result.objective) for result in own}) == 1:
-            environments.append(environment)
-            low, high = _range(own)
-            for name, seeds in grouped(own, lambda result: result.record.configuration).items():
-                scores[name][environment] = np.array(
-                    [(r.merit - low) / (high - low) if high > low else 1 for r in seeds]
-                )
-    complete = {name: list(own.values()) for name, own in scores.items() if len(own) == len(environments)}
-    if len(environments) < 2 or len(complete) < 2:
+def across_environments(contests: Sequence[Contest]) -> Aggregate | None:
+    """Over the environments where all configurations can be compared, if there are two of each."""
+    counts = Counter(contest.environment for contest in contests)
+    scores: dict[str, list[np.ndarray]] = {entry.configuration: [] for each in contests for entry in each.entries}
+    whole = [contest for contest in contests if counts[contest.environment] == 1]
+    for contest in whole:
+        # From the worst seen. Final scores alone would stretch any difference, however small, to the whole scale.
+        low = min(contest.floor, *(entry.merits.min() for entry in contest.entries))
+        span = max(entry.merits.max() for entry in contest.entries) - low
+        for entry in contest.entries:
+            scores[entry.configuration].append((entry.merits - low) / span if span else np.ones(len(entry.merits)))
+    complete = {name: own for name, own in scores.items() if len(own) == len(whole)}
+    if len(whole) < 2 or len(complete) < 2:
         return None
-    rows = [(name, *map(float, bootstrap(interquartile_mean, own))) for name, own in complete.items()]
+    rows = [(name, *map(float, interquartile_estimate(own))) for name, own in complete.items()]
     table = pd.DataFrame(rows, columns=["configuration", "iqm", "ci_low", "ci_high"])
     table = table.sort_values("iqm", ascending=False, kind="stable", ignore_index=True)
     pairs = [
-        (first, second, *map(float, bootstrap(probability_of_improvement, complete[first], complete[second])))
+        (first, second, *map(float, improvement_estimate(complete[first], complete[second])))
         for first, second in itertools.combinations(table["configuration"][:_MOST_COMPARED], 2)
     ]
     improvements = pd.DataFrame(pairs, columns=["configuration", "beats", "probability", "ci_low", "ci_high"])
-    return Aggregate(environments, table, improvements, [name for name in scores if name not in complete])
-
-
-def _range(results: Sequence[Result]) -> tuple[float, float]:
-    """From the worst return at the start or the end of a run to the best final score.
-
-    Final scores alone would stretch any difference between them, however small, to the whole scale.
-    """
-    scores, (metric, sign) = [result.merit for result in results], results[0].objective
-    first = TRAIN_RETURN if metric == RETURN else f"train/{metric}"
-    return min(scores + [sign * x for result in results for x in result.series(first)[0, :1]]), max(scores)
+    left_out = [name for name in scores if name not in complete]
+    return Aggregate([contest.environment for contest in whole], table, improvements, left_out)
 
 
 def figure(aggregate: Aggregate) -> Figure:
@@ -75,8 +64,8 @@ def figure(aggregate: Aggregate) -> Figure:
         axes.set_yticks(places, [drawing.wrapped(label, 48) for label in table[name]], fontsize=8)
         axes.set_ylim(len(table) - 0.4, -0.6)
     shown = f"the best {len(scores)} of {len(aggregate.scores)}; " if len(scores) < len(aggregate.scores) else ""
-    drawing.title(top, f"Across {len(aggregate.environments)} environments", f"{shown}95% stratified bootstrap")
-    top.set_xlabel("Interquartile mean of normalised final scores")
+    drawing.title(top, f"Across {len(aggregate.environments)} environments", f"{shown}95% intervals")
+    top.set_xlabel("Mean of the middle half of all scores, from the worst seen (0) to the best (1)")
     bottom.axvline(0.5, color="0.4", linestyle="dashed", linewidth=1)
     bottom.set(xlim=(-0.02, 1.02), xlabel=drawing.wrapped(f"Probability that {best} does better", 70))
     return drawn

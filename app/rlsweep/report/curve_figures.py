@@ -75,8 +75,7 @@ def _looks_and_legend(curves: pd.DataFrame, summary: pd.DataFrame) -> tuple[dict
 
 
 def _best(summary: pd.DataFrame, count: int) -> list[str]:
-    merit = summary["objective_mean"].where(summary["objective"].str.startswith("max"), -summary["objective_mean"])
-    places = merit.groupby(summary["environment"]).rank(ascending=False, na_option="bottom")
+    places = summary["rank"].astype(float).fillna(len(summary))
     return list(places.groupby(summary["configuration"], sort=False).mean().nsmallest(count).index)
 
 
@@ -108,7 +107,7 @@ def _draw_panel(
         x, y = curve[against].to_numpy(), curve["episode_return"].to_numpy()
         if look := looks.get(str(name)):
             axes.plot(x, y, marker="o" if len(curve) < 5 else "", **look)
-            band = curve["ci_low"].to_numpy(), curve["ci_high"].to_numpy()
+            band = curve["lowest_seed"].to_numpy(), curve["highest_seed"].to_numpy()
             axes.fill_between(x, *band, color=look["color"], alpha=opacity, linewidth=0)
         else:
             others.append(np.column_stack([x, y]))
@@ -117,7 +116,6 @@ def _draw_panel(
     for level, look in levels:
         axes.axhline(level, **look)
     axes.autoscale_view()
-    drawing.keep_in_view(axes, np.array([*curves["episode_return"], *(level for level, _ in levels)]))
     axes.set_xlim(left=0)
 
 
@@ -126,7 +124,7 @@ def _caption(curves: pd.DataFrame, summary: pd.DataFrame) -> str:
     if not curves.empty:
         fewest, most = curves["seeds"].min(), curves["seeds"].max()
         count = f"{fewest}" if fewest == most else f"{fewest} to {most}"
-        lines.append("1 seed" if most == 1 else f"mean of {count} seeds, 95% band")
+        lines.append("1 seed" if most == 1 else f"mean of {count} seeds; band: worst to best")
     if missing := [f"{summary[kind].sum()} {kind}" for kind in ("failed", "unfinished") if summary[kind].any()]:
         lines.append(", ".join(missing))
     return "\n".join(lines)

@@ -11,7 +11,6 @@ from typing import Any
 import matplotlib
 import matplotlib.backends.backend_agg
 import matplotlib.backends.backend_pdf  # savefig would import the backends later, when the user is waiting
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -83,15 +82,8 @@ def objective_label(objectives: Collection[str], which: str = "Final evaluation"
     )
 
 
-def keep_in_view(axes: Axes, values: np.ndarray) -> None:
-    """With two or three seeds an interval can be many times the range of the means, and would flatten them."""
-    values, (bottom, top) = values[np.isfinite(values)], axes.get_ylim()
-    if len(values) and (margin := 0.3 * np.ptp(values)):
-        axes.set_ylim(max(bottom, values.min() - margin), min(top, values.max() + margin))
-
-
 def save(figure: Figure, *paths: Path) -> None:
     for path in paths:
         with replacing(path) as draft:
-            figure.savefig(draft, dpi=150)
+            figure.savefig(draft, dpi=150, **({"pil_kwargs": {"compress_level": 3}} if path.suffix == ".png" else {}))
         figure.set_layout_engine("none")  # the layout is done, and takes half the time

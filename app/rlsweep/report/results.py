@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rlsweep.errors import UsageError
-from rlsweep.settings import flattened
-from rlsweep.store.added_settings import added_settings
+from rlsweep.store.added_settings import learned_settings
 from rlsweep.store.objective import LENGTH, RETURN, Objective
-from rlsweep.store.run import EVAL_RETURN, WHAT_IS_LEARNED, RunFolder, RunRecord
+from rlsweep.store.run import EVAL_RETURN, RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
 
 Key = TypeVar("Key", bound=Hashable)
@@ -28,14 +27,21 @@ class Result:
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
         record, config, metrics = folder.read()
-        config |= {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
-        learned = flattened({key: config[key] for key in WHAT_IS_LEARNED if key in config})
-        settings = {".".join(keys): _as_text(value) for keys, value in learned if value != {}}
-        return cls(folder, record, settings, metrics, Objective.parse(config["evaluation"]["objective"]))
+        settings = learned_settings(config)
+        return cls(folder, record, settings, metrics, Objective.parse(settings["evaluation.objective"]))
 
     @property
     def finished(self) -> bool:
         return self.record.status == "finished"
+
+    @property
+    def budget(self) -> int:
+        return int(self.settings.get("total_steps", 0))
+
+    @property
+    def on_variant(self) -> bool:
+        """Whether it is evaluated on another task than it trains on."""
+        return any(key.startswith("evaluation.kwargs") for key in self.settings)
 
     @property
     def score(self) -> float:
@@ -65,10 +71,6 @@ class Result:
             .reshape(-1, len(names))
             .T
         )
-
-
-def _as_text(value: object) -> str:
-    return str(value).replace(" ", "") if isinstance(value, list) else str(value)
 
 
 def grouped(results: Sequence[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:

@@ -30,7 +30,14 @@ def figure(results: Sequence[Result], summary: pd.DataFrame, references: Mapping
         axes.plot(shown["objective_mean"], range(len(shown)), "|", color="black", markersize=14, markeredgewidth=1.5)
         for name, level in references.get(str(environment), {}).items():
             axes.axvline(level, **rules[name])
-        axes.set_yticks(range(len(shown)), [drawing.wrapped(name, 40) for name in shown["configuration"]], fontsize=8)
+        axes.set_yticks(
+            range(len(shown)),
+            [
+                drawing.wrapped(name + f" ({count} failed)" * bool(count), 40)
+                for name, count in shown[["configuration", "failed"]].to_numpy()
+            ],
+            fontsize=8,
+        )
         axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=drawing.objective_label(list(table["objective"])))
         axes.locator_params(axis="x", nbins=6)
         drawing.title(axes, str(environment), f"the best {len(shown)} of {len(table)}" * (len(shown) < len(table)))

@@ -62,19 +62,18 @@ def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool)
             own.assign(x=own[key].map(places)).sort_values("x").groupby("line", sort=False)
         ):
             x, colour = rows["x"] + (0 if on_scale else 0.04 * (index - (len(colours) - 1) / 2)), colours[str(line)]
-            axes.vlines(x, rows["objective_low"], rows["objective_high"], color=colour, alpha=0.4 if joined else 0.12)
+            axes.vlines(x, rows["worst_seed"], rows["best_seed"], color=colour, alpha=0.4 if joined else 0.12)
             axes.plot(
                 x, rows["objective_mean"], "o-" if joined and numbers is not None else "o", color=colour, markersize=4
             )
             lost = x[rows["seeds"] == 0]
             axes.plot(lost, [0.03] * len(lost), "x", color=colour, transform=axes.get_xaxis_transform())
-        caption = "trials of the search, 95% intervals" if searched else "95% intervals"
+        caption = "trials; bars: worst to best seed" if searched else "bars: worst to best seed"
         drawing.title(axes, environment, caption + ("" if own["seeds"].all() else "\nx: no seed finished"))
         axes.set(
             xlabel=drawing.wrapped(_short(key), 50),
             ylabel=drawing.wrapped(drawing.objective_label(list(own["objective"])), 40),
         )
-        drawing.keep_in_view(axes, own["objective_mean"].to_numpy())
         if not on_scale:
             _label_ticks(axes, texts)
         elif numbers is not None and numbers[0] > 0 and numbers[-1] > 20 * numbers[0]:

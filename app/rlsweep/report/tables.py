@@ -2,62 +2,85 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rlsweep.report.baselines import BASELINE
-from rlsweep.report.results import Result, by_configuration, grouped
-from rlsweep.report.statistics import over_seeds, significant, welch
+from rlsweep.report.ranking import Contest, Entry, contests
+from rlsweep.report.results import Result, by_configuration
+from rlsweep.report.statistics import median_interval, over_seeds
 from rlsweep.store.objective import SUCCESS
 from rlsweep.store.run import EVAL_CAPPED, TRAIN_RETURN
 
 READING = "eval/"
 """Starts the name of a column that has one of the environment's own metrics."""
 _CURVE_COLUMNS = ["environment", "configuration", "step", "seconds", "seeds", "episode_return", "ci_low", "ci_high"]
+_CURVE_COLUMNS += ["lowest_seed", "highest_seed"]
+_KEY = ["environment", "configuration"]
+_SHARE_LEARNED = 0.9
 _MOST_CURVE_POINTS = 200
 
 
-def summary(results: Sequence[Result], ranked: bool = True) -> pd.DataFrame:
-    """The best first. Scores come from finished runs alone. The other runs are counted beside them."""
-    rows, ranks, configurations = [], _ranks(results) if ranked else {}, by_configuration(results)
+def summary(results: Sequence[Result], ranked: Sequence[Contest] | None = None) -> pd.DataFrame:
+    """The best first. Scores come from finished runs alone, and ranks from `ranked`, or the results' own contests."""
+    configurations = by_configuration(results)
     environments = list(dict.fromkeys(environment for environment, _ in configurations))
+    places = {
+        (contest.environment, entry.configuration): (number, place, contest, entry)
+        for number, contest in enumerate(contests(results) if ranked is None else ranked)
+        for place, entry in enumerate(contest.entries)
+    }
+    rows = []
+    for key in sorted(configurations, key=lambda key: (environments.index(key[0]), *places.get(key, (math.inf,))[:2])):
+        rows.append(_row(configurations[key], *places.get(key, (None, None))[-2:]))
+    return pd.DataFrame(rows).astype({"steps": "Int64", "rank": "Int64", "compared_at": "Int64"})
 
-    def place(key: tuple[str, str]) -> tuple[float, ...]:
-        budget = int(configurations[key][0].settings.get("total_steps", 0))
-        return environments.index(key[0]), budget, ranks[key][0] if key in ranks else math.inf
 
-    for environment, configuration in sorted(configurations, key=place):
-        seeds = configurations[environment, configuration]
-        finished = [result for result in seeds if result.finished]
-        failed = sum(result.record.status == "failed" for result in seeds)
-        score = over_seeds(np.array([result.score for result in finished] or [np.nan]))
-        value = over_seeds(np.array([result.value for result in finished] or [np.nan]))
-        rank, verdict = ranks.get((environment, configuration), (None, ""))
-        rows.append(
-            {
-                "environment": environment,
-                "algorithm": seeds[0].record.algorithm,
-                "configuration": configuration,
-                **{key: text for key, text in seeds[0].record.swept.items() if key != "environment"},
-                "seeds": len(finished),
-                "steps": min((result.metrics[-1]["step"] for result in finished), default=None),
-                "eval_return": float(score.mean),
-                "ci_low": float(score.low),
-                "ci_high": float(score.high),
-                "rank": rank,
-                "versus_best": verdict,
-                "failed": failed,
-                "unfinished": len(seeds) - len(finished) - failed,
-                "capped_episodes": int(sum(result.metrics[-1][EVAL_CAPPED] for result in finished)),
-                "objective": str((finished or seeds)[0].objective),
-                "objective_mean": float(value.mean),
-                "objective_low": float(value.low),
-                "objective_high": float(value.high),
-                **_mean_readings(finished),
-            }
-        )
-    return pd.DataFrame(rows).astype({"steps": "Int64", "rank": "Int64"})
+def _row(seeds: Sequence[Result], contest: Contest | None, entry: Entry | None) -> dict[str, Any]:
+    finished = [result for result in seeds if result.finished]
+    failed, record = sum(result.record.status == "failed" for result in seeds), seeds[0].record
+    objective = (finished or seeds)[0].objective
+    score = over_seeds(np.array([result.score for result in finished] or [np.nan]))
+    values = np.array([result.value for result in finished] or [np.nan])
+    worst, best = np.sort(values)[[0, -1]][:: objective.sign]
+    has_rivals = contest and entry and len(contest.entries) > 1
+    return {
+        "environment": record.environment,
+        "algorithm": record.algorithm,
+        "configuration": record.configuration,
+        **{key: text for key, text in record.swept.items() if key != "environment"},
+        "seeds": len(finished),
+        "steps": min((result.metrics[-1]["step"] for result in finished), default=None),
+        "eval_return": float(score.mean),
+        "ci_low": float(score.low),
+        "ci_high": float(score.high),
+        "rank": entry.rank if entry and has_rivals else None,
+        "versus_best": str(entry.verdict) if entry and has_rivals else "",
+        "failed": failed,
+        "unfinished": len(seeds) - len(finished) - failed,
+        "capped_episodes": int(sum(result.metrics[-1][EVAL_CAPPED] for result in finished)),
+        "objective": str(objective),
+        "objective_mean": values.mean(),
+        "worst_seed": worst,
+        "best_seed": best,
+        **dict(zip(("median_low", "median_high"), median_interval(values), strict=True)),
+        "compared_at": contest.steps if contest and has_rivals else None,
+        "compared_score": objective.sign * entry.merits.mean() if entry and has_rivals else np.nan,
+        "seconds": np.mean([result.metrics[-1].get("time/elapsed", np.nan) for result in finished] or [np.nan]),
+        **_mean_readings(finished),
+    }
+
+
+def with_speed(table: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
+    """Adds the steps until each curve first reaches a level that is the same for all on its environment."""
+    by_name, returns = curves.groupby(_KEY, sort=False), curves["episode_return"].astype(float)
+    start = by_name["episode_return"].first().astype(float).groupby(level=0).min()
+    level = start + _SHARE_LEARNED * (returns.groupby(curves["environment"]).max() - start)
+    reached = curves[returns >= curves["environment"].map(level)].groupby(_KEY)["step"].min().to_dict()
+    steps = pd.array([reached.get(tuple(key)) for key in table[_KEY].to_numpy()], "Int64")
+    return table.assign(learning_level=table["environment"].map(level), steps_to_level=steps)
 
 
 def _mean_readings(finished: Sequence[Result]) -> dict[str, float]:
@@ -73,25 +96,9 @@ def with_baselines(table: pd.DataFrame, baselines: Sequence[Result]) -> pd.DataF
     """Their rows come after each environment's own, and have no rank."""
     if not baselines:
         return table
-    theirs = summary(baselines, ranked=False).assign(algorithm=BASELINE, steps=None).astype({"steps": "Int64"})
+    theirs = summary(baselines, ranked=()).assign(algorithm=BASELINE, steps=None).astype({"steps": "Int64"})
     joined, order = pd.concat([table, theirs], ignore_index=True), list(table["environment"].unique())
     return joined.sort_values("environment", key=lambda names: names.map(order.index), kind="stable")
-
-
-def _ranks(results: Sequence[Result]) -> dict[tuple[str, str], tuple[int, str]]:
-    """Among the configurations that had the same number of steps on one environment."""
-    ranks, finished = {}, [result for result in results if result.finished]
-    for rivals in grouped(
-        finished, lambda r: (r.record.environment, r.settings.get("total_steps"), r.objective)
-    ).values():
-        scores = {key: np.array([result.merit for result in seeds]) for key, seeds in by_configuration(rivals).items()}
-        means = {key: own.mean() for key, own in scores.items()}
-        best, *others = sorted(means, key=means.__getitem__, reverse=True)
-        p_values = np.array([welch(scores[best], scores[key]) for key in others])
-        for key, p_value, is_worse in zip(others, p_values, significant(p_values), strict=True):
-            verdict = "needs more seeds" if np.isnan(p_value) else "worse" if is_worse else "within noise"
-            ranks[best], ranks[key] = (1, "best"), (1 + sum(mean > means[key] for mean in means.values()), verdict)
-    return ranks
 
 
 def curves(results: Sequence[Result], metric: str = TRAIN_RETURN) -> pd.DataFrame:
@@ -110,7 +117,7 @@ def curves(results: Sequence[Result], metric: str = TRAIN_RETURN) -> pd.DataFram
         grid = np.union1d(densest[(densest >= first) & (densest <= last)], [first, last] if first <= last else [])
         seconds, returns = (np.array([np.interp(grid, own[0], own[row]) for own in series]) for row in (1, 2))
         columns = environment, configuration, grid.astype(np.int64), seconds.mean(0), len(series), *over_seeds(returns)
-        frames.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, columns, strict=True))))
+        frames.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, (*columns, returns.min(0), returns.max(0)), strict=True))))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=_CURVE_COLUMNS)
 
 

@@ -1,5 +1,6 @@
 """The summary as people read it, on a terminal or as Markdown, and as spreadsheets read it."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,23 +10,37 @@ import pandas as pd
 from rlsweep import digits
 from rlsweep.report.baselines import BASELINE
 from rlsweep.report.results import Result
+from rlsweep.report.statistics import SURE, Verdict
 from rlsweep.report.tables import READING
 from rlsweep.store.objective import RETURN, SUCCESS, Objective, label_of
 
 LEFT_ALIGNED = {"environment", "configuration", "versus best", "notes", "beats"}
-METHOD = (
-    "Final policies' mean evaluation score over seeds, with Student's t intervals. Ranks are among configurations "
-    "with the same steps. Worse means by Welch's test at 5%, with Holm's correction."
-)
+RANGE, INTERVAL, SPEED, TIME = "worst to best seed", "median lies in", "steps to learn", "wall time"
+_VERDICTS = {
+    Verdict.BEST: "best mean",
+    Verdict.UNTOLD: "cannot be told apart",
+    Verdict.TOO_FEW: "too few seeds to tell",
+}
+_NOT_PRINTED = INTERVAL, "steps"
 _MOST_READINGS_PRINTED = 2
 _MOST_ROWS_PRINTED, _MOST_FAILURES_PRINTED = 20, 10  # for each environment, and in all
 
 
-def _cells(row: Any, readings: Sequence[str]) -> dict[str, str]:
-    objective, is_baseline = Objective.parse(row["objective"]), row["algorithm"] == BASELINE
-    value, low, high = (row[f"objective_{part}"] for part in ("mean", "low", "high"))
+def cells(row: Any, readings: Sequence[str] = ()) -> dict[str, str]:
+    objective, is_baseline, value = (
+        Objective.parse(row["objective"]),
+        row["algorithm"] == BASELINE,
+        row["objective_mean"],
+    )
     notes = {"failed": row["failed"], "unfinished": row["unfinished"], "episodes capped": row["capped_episodes"]}
     others = {name.removeprefix(READING): row[name] for name in readings} | {RETURN: row["eval_return"]}
+    ranked_by, reached = row["compared_score"], row.get("steps_to_level")
+    is_ranked_by_another = pd.notna(ranked_by) and not math.isclose(ranked_by, value, rel_tol=1e-9)
+
+    def span(first: float, last: float) -> str:
+        ends = (digits.shown(end, first, last) for end in (first, last))
+        return " to ".join(ends) if row["seeds"] > 1 and pd.notna(first) else ""
+
     return {
         "environment": row["environment"],
         "rank": "" if pd.isna(row["rank"]) else str(row["rank"]),
@@ -33,17 +48,46 @@ def _cells(row: Any, readings: Sequence[str]) -> dict[str, str]:
         "seeds": "" if is_baseline else str(row["seeds"]),
         "steps": "" if pd.isna(row["steps"]) else f"{row['steps']:,}",
         _heading(objective.metric): "" if pd.isna(value) else digits.shown(value),
-        "95% interval": ""
-        if pd.isna(low)
-        else f"{digits.shown(low, value or high)} to {digits.shown(high, value or high)}",
-        "versus best": BASELINE if is_baseline else row["versus_best"],
+        RANGE: span(row["worst_seed"], row["best_seed"]),
+        INTERVAL: span(row["median_low"], row["median_high"])
+        * (row["median_low"] not in (row["worst_seed"], row["best_seed"])),
+        "ranked by": digits.shown(ranked_by) if is_ranked_by_another else "",
+        "versus best": BASELINE if is_baseline else _VERDICTS.get(row["versus_best"], row["versus_best"]),
+        SPEED: "" if pd.isna(row.get("learning_level")) else "never" if pd.isna(reached) else f"{reached:,}",
+        TIME: "" if pd.isna(row["seconds"]) else _duration(row["seconds"]),
         **{_heading(name): digits.shown(x) for name, x in others.items() if name != objective.metric and pd.notna(x)},
         "notes": ", ".join(f"{count} {what}" for what, count in notes.items() if count),
     }
 
 
+def _duration(seconds: float) -> str:
+    unit, size = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
+    return f"{seconds / size:.1f} {unit}"
+
+
+def terms(summary: pd.DataFrame) -> dict[str, str]:
+    """What the table's own words mean, for those that it has."""
+    shown, levels = columns(summary), summary.dropna(subset="learning_level") if "learning_level" in summary else None
+    each = {} if levels is None else dict(levels[["environment", "learning_level"]].to_numpy())
+    level = ", ".join(digits.shown(x) + f" on {name}" * (len(each) > 1) for name, x in each.items())
+    meanings = {
+        "ranked by": "the mean at the steps that all reached, with each failed seed as the worst score seen",
+        RANGE: f"from five seeds on, {SURE:.0%} sure to hold the median of all possible seeds; too few below that",
+        INTERVAL: f"the same, at least {SURE:.0%} sure, but narrower as there are many seeds",
+        SPEED: f"until the mean training return first reaches {level}: 90% of the way to the highest curve",
+        TIME: "of a run's whole group, so it depends on how many trained together",
+    }
+    verdicts = {
+        "worse": "by more than luck; of sweeps whose configurations are all equal, at most 5% say this of any",
+        _VERDICTS[Verdict.UNTOLD]: "the gap may be luck, or may be real; it does not mean that they are equal",
+    }
+    return {term: meaning for term, meaning in verdicts.items() if term in shown.get("versus best", ())} | {
+        term: meaning for term, meaning in meanings.items() if term in shown
+    }
+
+
 def _heading(metric: str) -> str:
-    return f"eval {metric}" if metric == RETURN else metric if label_of(metric) in LEFT_ALIGNED else label_of(metric)
+    return f"final {metric}" if metric == RETURN else metric if label_of(metric) in LEFT_ALIGNED else label_of(metric)
 
 
 def columns(summary: pd.DataFrame, most_readings: int | None = None) -> dict[str, list[str]]:
@@ -51,19 +95,21 @@ def columns(summary: pd.DataFrame, most_readings: int | None = None) -> dict[str
     readings = sorted(
         (name for name in summary.columns if name.startswith(READING)), key=lambda name: not name.endswith(SUCCESS)
     )
-    rows = [_cells(row, readings[:most_readings]) for row in summary.to_dict("records")]
+    rows = [cells(row, readings[:most_readings]) for row in summary.to_dict("records")]
     headings = sorted(dict.fromkeys(heading for row in rows for heading in row), key="notes".__eq__)
     return {heading: column for heading in headings if any(column := [row.get(heading, "") for row in rows])}
 
 
-def _padded(summary: pd.DataFrame, escape: Callable[[str], str], most_readings: int | None = None) -> list[list[str]]:
+def _padded(summary: pd.DataFrame, escape: Callable[[str], str], brief: bool = False) -> list[list[str]]:
     """The headings, a rule and the rows."""
     padded = []
-    for heading, column in columns(summary, most_readings).items():
+    for heading, column in columns(summary, _MOST_READINGS_PRINTED if brief else None).items():
+        if brief and heading in _NOT_PRINTED:
+            continue
         left = heading in LEFT_ALIGNED
-        cells = [escape(heading), *(map(escape, column) if left else column)]
-        width = max(map(len, cells))
-        first, *rest = (cell.ljust(width) if left else cell.rjust(width) for cell in cells)
+        texts = [escape(heading), *(map(escape, column) if left else column)]
+        width = max(map(len, texts))
+        first, *rest = (cell.ljust(width) if left else cell.rjust(width) for cell in texts)
         padded.append([first, "-" * width, *rest])
     return [list(row) for row in zip(*padded, strict=True)]
 
@@ -75,26 +121,58 @@ def failures(results: Sequence[Result]) -> list[Result]:
 def for_terminal(summary: pd.DataFrame, results: Sequence[Result], notes: Sequence[str]) -> str:
     early = summary.groupby("environment", sort=False).cumcount() < _MOST_ROWS_PRINTED
     shown, failed = summary[early | (summary["algorithm"] == BASELINE)], failures(results)
-    lines = ["  ".join(row).rstrip() for row in _padded(shown, str, _MOST_READINGS_PRINTED)]
+    lines = ["  ".join(row).rstrip() for row in _padded(shown, str, brief=True)]
     if len(shown) < len(summary):
         lines.append(f"... and {len(summary) - len(shown):,} more rows in the report")
+    lines += ["", *(f"{term}: {meaning}." for term, meaning in terms(shown).items() if term not in (INTERVAL, TIME))]
     lines += ["", *notes] if notes else []
     for result in failed[:_MOST_FAILURES_PRINTED]:
         lines += ["", f"Failed: {result.record.name}: {result.record.error}", f"  Log: {result.folder.log_path}"]
     if len(failed) > _MOST_FAILURES_PRINTED:
         lines.append(f"... and {len(failed) - _MOST_FAILURES_PRINTED:,} more failures in the report")
-    return "\n".join(lines)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
 
 
-def as_markdown(summary: pd.DataFrame, results: Sequence[Result], notes: Sequence[str]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in _padded(summary, _escape_markdown)]
-    lines += ["", METHOD, "", *(f"- {_escape_markdown(note)}" for note in notes)]
+def as_markdown(summary: pd.DataFrame, results: Sequence[Result], answers: Sequence[str], notes: Sequence[str]) -> str:
+    lines = [f"{_escape_markdown(answer)}\n" for answer in answers]
+    lines += [f"| {' | '.join(row)} |" for row in _padded(summary, _escape_markdown)]
+    explained = [f"{term}: {meaning}." for term, meaning in terms(summary).items()]
+    lines += ["", *(f"- {_escape_markdown(note)}" for note in [*explained, *notes])]
     lines += [f"- Failed: {_escape_markdown(f'{r.record.name}: {r.record.error}')}" for r in failures(results)]
     return "\n".join(lines).rstrip() + "\n"
 
 
 def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&$~]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    '"': "\\textquotedbl{}",
+    "-": "{-}",
+}
+_LATEX |= {"\\": "\\textbackslash{}", "~": "\\textasciitilde{}", "^": "\\textasciicircum{}", "|": "\\textbar{}"}
+_LATEX |= {"<": "\\textless{}", ">": "\\textgreater{}"}
+
+
+def as_latex(summary: pd.DataFrame) -> str:
+    def escape(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+    shown = {heading: column for heading, column in columns(summary).items() if heading not in (INTERVAL, TIME)}
+    body = [
+        map(escape, c) if h in LEFT_ALIGNED else (re.sub(r"(?<!e)-", "$-$", x) for x in c) for h, c in shown.items()
+    ]
+    headings, *rows = (" & ".join(row) + r" \\" for row in [map(escape, shown), *zip(*body, strict=True)])
+    sides = "".join("l" if heading in LEFT_ALIGNED else "r" for heading in shown)
+    lines = [
+        r"% Needs \usepackage{booktabs} and \usepackage[T1]{fontenc}.",
+        rf"\begin{{tabular}}{{{sides}}}",
+        r"\toprule",
+    ]
+    return "\n".join([*lines, headings, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def as_csv(table: pd.DataFrame) -> str:

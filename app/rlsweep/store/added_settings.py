@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from rlsweep.settings import dotted
+from rlsweep.store.run import WHAT_IS_LEARNED
+
 _ADDED: dict[str, dict[str, Any]] = {
     "algorithm": {"normalise_rewards": False},
     "environment": {"metrics": {}, "masks": "info.action_mask", "isolation": "auto"},
@@ -15,3 +18,10 @@ def added_settings(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     if config.get("environment", {}).get("_target_") == "rlsweep.envs.LiftSim":
         return _ADDED | {"evaluation": _ADDED["evaluation"] | {"baselines": ["rule_dispatcher"]}}
     return _ADDED
+
+
+def learned_settings(config: dict[str, Any]) -> dict[str, str]:
+    """As text, by key: all that bear on a run's score, the seed aside."""
+    whole = config | {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
+    values = dotted({key: whole[key] for key in WHAT_IS_LEARNED if key in whole})
+    return {key: str(x).replace(" ", "") if isinstance(x, list) else str(x) for key, x in values.items() if x != {}}

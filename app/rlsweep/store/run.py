@@ -1,10 +1,13 @@
 """The folder of one run."""
 
 import dataclasses
+import functools
 import json
+import pickle
+import re
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -44,6 +47,9 @@ class RunRecord:
     diverged: bool = False
     tags: dict[str, str] = field(default_factory=dict)
     """For MLflow: the hardware, and how the run was continued."""
+
+    compared_at: Sequence[int] = ()
+    """The steps at which shorter runs on its environment end, so that it is evaluated there too."""
 
     @property
     def configuration(self) -> str:
@@ -120,7 +126,7 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         with reading(self.config_path):
-            config = yaml.load(self.config_path.read_bytes(), yaml.CSafeLoader)
+            config = _parse_config(self.config_path.read_bytes())
             has_its_end = isinstance(config, dict) and (
                 "seed" not in config or "episodes" in (config.get("episode_plot") or {})
             )
@@ -221,6 +227,18 @@ class RunFolder:
             if path.exists():
                 shutil.copy2(path, folder)
         self.log(f"what was recorded after the last whole checkpoint is kept in {folder.relative_to(self.path)}")
+
+
+def _parse_config(text: bytes) -> Any:
+    """Parsing is a third of a large report's time, and a configuration's seeds differ only in their first line."""
+    if first := re.match(rb"seed: (0|[1-9]\d*)\n(?=\w)", text):
+        return {"seed": int(first[1]), **pickle.loads(_parsed_once(text[first.end() :]))}
+    return yaml.load(text, yaml.CSafeLoader)
+
+
+@functools.lru_cache(maxsize=1024)
+def _parsed_once(text: bytes) -> bytes:
+    return pickle.dumps(yaml.load(text, yaml.CSafeLoader))  # from which a copy is quick to make
 
 
 def shared_words(records: Iterable[RunRecord]) -> list[str]:

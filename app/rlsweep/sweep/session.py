@@ -9,6 +9,7 @@ from rlsweep.config.compose import PlannedRun
 from rlsweep.config.notes import notes_on, preset_notes
 from rlsweep.errors import Unfinished
 from rlsweep.store.address import Address
+from rlsweep.store.links import Links
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.sweep import claim, provenance
@@ -46,11 +47,16 @@ def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
         tracker.warmed_up.wait()
         from rlsweep.report.write import write_report
 
-        print(write_report([sweep], sweep.report_path), flush=True)
+        report = write_report([sweep], sweep.report_path)
+        print(report, flush=True)
         if sweep.left_to_do():
             print("The same command continues what has not finished.", file=sys.stderr)
-        if problem := tracker.finish():
+        if problem := tracker.finish(report.write_page):
             print(f"MLflow is behind, and the next command will catch it up. {problem}", file=sys.stderr)
+        else:
+            links = Links.of(sweep.path)
+            for link in links.to_views():
+                print(f"MLflow{'' if links.server else ', once `rlsweep ui` runs'}: {link}")
     sweep.update(concluded=True)
 
 

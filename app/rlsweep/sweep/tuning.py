@@ -4,7 +4,6 @@ The run folders are the study's only storage: the search is rebuilt from them fo
 """
 
 import dataclasses
-import statistics
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from omegaconf import DictConfig
 from rlsweep.config.compose import PlannedRun, Planner
 from rlsweep.config.experiment_file import as_experiment
 from rlsweep.config.search_space import SearchSpace
+from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result
 from rlsweep.settings import Count, Natural
 from rlsweep.store.files import replacing
@@ -119,14 +119,12 @@ class _Study:
         return [dataclasses.replace(run, record=dataclasses.replace(run.record, stage=stage)) for run in runs]
 
     def scores(self, sweep: SweepFolder, stage: Stage) -> list[tuple[Point, float | None]]:
-        """Each trial's mean objective, signed so that more is better, or None if one of its seeds failed."""
-        trials: dict[str, tuple[Point, list[float | None]]] = {}
-        for run, record in sweep.records().items():
-            if record.stage == stage:
-                point = {key: ({"algorithm": record.algorithm} | record.swept)[key] for key in self.space.distributions}
-                score = Result.read(run).merit if record.status == "finished" and not run.damage() else None
-                trials.setdefault(record.configuration, (point, []))[1].append(score)
-        return [(point, None if None in own else statistics.fmean(own)) for point, own in trials.values()]  # type: ignore[arg-type]
+        """Each trial's mean merit, as the report ranks it, or None if no seed finished."""
+        records = {run: record for run, record in sweep.records().items() if record.stage == stage}
+        results = [Result.read(run) for run in records if not run.damage()]
+        means = {entry.configuration: entry.merits.mean() for each in contests(results) for entry in each.entries}
+        trials = {record.configuration: {"algorithm": record.algorithm} | record.swept for record in records.values()}
+        return [({key: own[key] for key in self.space.distributions}, means.get(name)) for name, own in trials.items()]
 
     def ask(self, scores: Sequence[tuple[Point, float | None]]) -> list[Point]:
         """The next batch. It is empty once the trials, or the points of the space, have run out."""

@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rlsweep.errors import describe
 from rlsweep.store.address import Address
@@ -24,8 +24,9 @@ class BackgroundTracker:
         self._thread = threading.Thread(target=self._track, args=(address, sweep), daemon=True)
         self._thread.start()
 
-    def finish(self) -> str | None:
+    def finish(self, before_the_report: Callable[[], None] = lambda: None) -> str | None:
         """Copy the rest, the report included. Returns what went wrong, if anything did."""
+        self._before_the_report = before_the_report
         self._ending.set()
         self._thread.join()
         return self._problem
@@ -51,7 +52,9 @@ class BackgroundTracker:
                     mirror = Mirror(client, address, sweep)
                     if not self._own_runs:
                         catch_up(client, address)
-                mirror.finish() if ending and not self._own_runs else mirror.update(self._own_runs)
+                mirror.finish(self._before_the_report) if ending and not self._own_runs else mirror.update(
+                    self._own_runs
+                )
                 if ending:
                     self._problem = mirror.problem
                     return

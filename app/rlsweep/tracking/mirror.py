@@ -1,8 +1,11 @@
 """Copies a sweep's folder into MLflow. What has been copied is read back from MLflow, so any step can be repeated."""
 
 import functools
-from collections.abc import Sequence
-from contextlib import suppress
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,13 +15,19 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from rlsweep.errors import UsageError, describe
+from rlsweep.report.page import for_mlflow
 from rlsweep.settings import flattened
+from rlsweep.store.added_settings import learned_settings
 from rlsweep.store.address import Address
 from rlsweep.store.files import Damaged
+from rlsweep.store.links import Links
+from rlsweep.store.locate import first_config
+from rlsweep.store.objective import Objective
 from rlsweep.store.run import MetricsReader, RunFolder, RunRecord, shared_words
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 from rlsweep.tracking.database import TEST_METRICS, experiment_id, forget
 from rlsweep.tracking.keys import key_for
+from rlsweep.tracking.views import save_view
 
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 _REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST", "RESOURCE_ALREADY_EXISTS"
@@ -30,6 +39,7 @@ _REPORT = "report"
 class _Copy:
     """How much of a folder its MLflow run has."""
 
+    experiment: str
     run_id: str
     deleted: bool = False
     ended: int | None = None
@@ -42,7 +52,9 @@ class _Copy:
     def of(cls, run: Run) -> "_Copy":
         info = run.info
         ended = None if info.status == "RUNNING" else info.end_time
-        return cls(info.run_id, info.lifecycle_stage == "deleted", ended, run.data.params, run.data.tags)
+        return cls(
+            info.experiment_id, info.run_id, info.lifecycle_stage == "deleted", ended, run.data.params, run.data.tags
+        )
 
 
 class Mirror:
@@ -84,16 +96,37 @@ class Mirror:
                 self._done.add(run)
                 self.problem = self._address.redact(f"{run.path.name}: {describe(error)}")[:300]
 
-    def finish(self) -> None:
-        """For a sweep that no command is training."""
+    def finish(self, before_the_report: Callable[[], None] = lambda: None) -> None:
+        """For a sweep that no command is training. The report may be rewritten once the runs' links are known."""
         self.update()
+        links = self._links()
+        links.write(self._sweep.path)
+        before_the_report()
         if self._sweep.report_path.exists() and self._experiments:
-            experiment, name = next(iter(self._experiments.values())), f"report {self._sweep.path.name}"
+            # In an experiment of its own, or it would be an empty row wherever all runs are compared.
+            experiment = self._experiment(f"{next(iter(self._experiments))} reports")
+            name = f"report {self._sweep.path.name}"
             copy = self._copies.get(_REPORT) or self._create(experiment, _REPORT, name, None, {"kind": "report"})
             if not copy.deleted:
-                self._client.log_artifacts(copy.run_id, str(self._sweep.report_path))
+                with _report_for_mlflow(self._sweep.report_path) as folder:
+                    self._client.log_artifacts(copy.run_id, str(folder))
                 self._client.set_terminated(copy.run_id)
         self._sweep.update(tracked=not (self.problem or self._sweep.tasks_path.exists()))
+
+    def _links(self) -> Links:
+        jobs = {folder: copy for folder, copy in self._copies.items() if folder != _REPORT and not copy.deleted}
+        links = Links(
+            self._address.redact(self._address.uri).rstrip("/") if self._address.uri.startswith("http") else None
+        )
+        links.runs = {folder: (copy.experiment, copy.run_id) for folder, copy in jobs.items()}
+        params, records = {name for copy in jobs.values() for name in copy.params}, self._sweep.records().values()
+        objective = Objective.parse(learned_settings(first_config(self._sweep))["evaluation.objective"])
+        for experiment in dict.fromkeys(copy.experiment for copy in jobs.values()):
+            with suppress(MlflowException):  # a shared server may not let this user tag the experiment
+                links.views[experiment] = save_view(
+                    self._client, experiment, self._record.id, records, objective, params
+                )
+        return links
 
     def run_id(self, run: RunFolder) -> str | None:
         """None if MLflow does not have the run, or it has been deleted there."""
@@ -106,7 +139,7 @@ class Mirror:
         tags = tags | {"sweep": self._sweep.path.name, "sweep_id": record.id, "folder": folder}
         tags |= {"command": record.command[:8000], **{f"version.{key}": text for key, text in record.versions.items()}}
         run = self._client.create_run(experiment, _milliseconds(started), tags, name[:250])
-        self._copies[folder] = _Copy(run.info.run_id)
+        self._copies[folder] = _Copy(experiment, run.info.run_id)
         return self._copies[folder]
 
     @functools.cached_property
@@ -118,7 +151,7 @@ class Mirror:
         config = run.config()
         experiment = self._experiment(config["name"])
         tags = {"kind": "job", "algorithm": record.algorithm, "environment": record.environment}
-        tags |= {"configuration": record.configuration[:8000], **({"stage": record.stage} if record.stage else {})}
+        tags |= {"configuration": _configuration(record, config), **({"stage": record.stage} if record.stage else {})}
         name = " ".join(sorted(record.name.split(" "), key=self._shared_words.__contains__))
         copy = self._copies.get(run.path.name) or self._create(experiment, run.path.name, name, record.started, tags)
         if not copy.deleted and (copy.ended is None or copy.ended != _milliseconds(record.ended)):
@@ -206,6 +239,21 @@ def catch_up(client: MlflowClient, address: Address) -> None:
             with suppress(OSError, UsageError, MlflowException), sweep.in_use(alone=True, wait=False):
                 sweep.end_unfinished_runs()
                 Mirror(client, address, sweep).finish()
+
+
+@contextmanager
+def _report_for_mlflow(report: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(report, scratch, dirs_exist_ok=True))
+        if (page := copy / "index.html").exists():
+            page.write_text(for_mlflow(page.read_text("utf-8")), "utf-8")
+        yield copy
+
+
+def _configuration(record: RunRecord, config: dict[str, Any]) -> str:
+    """The same only for runs that differ in nothing but their seed, whichever sweeps they are from."""
+    checksum = zlib.crc32(repr(sorted(learned_settings(config).items())).encode())
+    return f"{f'{record.environment} {record.configuration}'[:7000]} #{checksum >> 8:06x}"
 
 
 def _params(config: dict[str, Any]) -> dict[str, str]:

@@ -13,6 +13,7 @@ import psutil
 
 from rlsweep.errors import UsageError, describe
 from rlsweep.store.address import Address
+from rlsweep.store.links import note_serving, runs_page
 from rlsweep.store.locate import first_config
 from rlsweep.store.sweep import sweeps_in
 from rlsweep.tracking.database import connect, experiment_id
@@ -33,8 +34,7 @@ def serve(runs_dir: Path, port: int | None) -> None:
         experiment = experiment_id(client, address, runs[-1]["name"]) if runs else "0"
     except Exception as error:
         raise UsageError(f"Cannot open the MLflow store. {address.redact(describe(error))[:300]}") from error
-    # Without the workflow type, MLflow opens on its GenAI pages, which show no runs.
-    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    page = runs_page(experiment)
     if address.is_http:
         print(address.redact(address.uri).rstrip("/") + page)
         return
@@ -63,6 +63,7 @@ def _run_server(address: Address, port: int, page: str) -> None:
         while server.poll() is None and _is_free(port):
             time.sleep(0.1)
         if server.poll() is None:
+            note_serving(address.runs_dir, f"http://{_HOST}:{port}")
             print(f"MLflow UI (Ctrl-C to stop): http://{_HOST}:{port}{page}", flush=True)
         if server.wait() not in (0, -signal.SIGINT):
             raise UsageError(f"The MLflow server stopped. Its output is in {log_path}.")

@@ -37,7 +37,7 @@ def train(
     if recorder.row_is_waiting:  # the last stop came in the middle of an evaluation
         evaluate()
     while recorder.live and recorder.step < job.total_steps and not channel.stopping:
-        started = time.perf_counter()
+        started, before = time.perf_counter(), recorder.step
         backend.keep_to(channel.spare_cores)
         channel.abandon_on_stop(all_saved)
         outcome = trainer.step()
@@ -47,7 +47,8 @@ def train(
         last = outcome.steps >= job.total_steps
         if reports.due(recorder.elapsed) or last:
             channel.send(Progress(outcome.steps, recorder.mean_return))
-        evaluating = evaluations.due(outcome.steps) or last
+        compared = any(before < steps <= outcome.steps for steps in recorder.compared_at)
+        evaluating = evaluations.due(outcome.steps) or last or compared
         logging = logs.due(outcome.steps) or evaluating
         saving = recorder.elapsed >= next_save or time.perf_counter() - started > _LONG_STEP_SECONDS
         if logging or saving:

@@ -42,6 +42,7 @@ class Recorder:
         self._unlogged: list[np.ndarray] = []  # episodes, as plain integers because those are far quicker to join
         self._outcome: Outcome | None = None
         self._logged_step, self._logged_elapsed = step, 0.0
+        self.compared_at = {steps for folder in folders for steps in folder.record().compared_at}
         self._report_success: set[int] = set()
         self.notices: list[str] = []
         saved = [restart.restore(trainer.state, step) if step else None for restart in self._restarts]

@@ -22,6 +22,7 @@ class GymnasiumEnvs(Envs):
         """The copies are shared between `parts` processes, of which this is one if `here`."""
         self._recipe, self._parts, self._here = recipe, parts, here
         self._copies: Any = None
+        self._shape = runs, copies, *recipe.handling.spaces.observation_shape
         self._working = np.ones((runs, copies), bool)
         self.episodes = EpisodeTally(runs, copies)
         self.faults: dict[int, BaseException] = {}
@@ -52,7 +53,7 @@ class GymnasiumEnvs(Envs):
         self.episodes.add(moved.score.reshape(shape), terminated, truncated)
         if moved.readings:
             self.episodes.note_each(moved.readings)
-        final = moved.final_observation.reshape(*shape, *moved.observation.shape[1:])
+        final = moved.final_observation.reshape(self._shape)
         return Step(moved.reward.astype(np.float32).reshape(shape), terminated, truncated, final)
 
     def cut_short(self, where: np.ndarray) -> None:
@@ -61,7 +62,8 @@ class GymnasiumEnvs(Envs):
     def _accept(self, moved: Moved) -> None:
         for run, error in moved.faults.items():
             self._fail(run, error)
-        self._check_finite(moved.reward, "reward")
+        if not math.isfinite(sum(moved.reward.tolist())):  # quicker than numpy's, for a few
+            self._check_finite(moved.reward, "reward")
         if self._recipe.handling.scored_layer:
             self._check_finite(moved.score, "reward")
         elif self.faults:
@@ -69,14 +71,14 @@ class GymnasiumEnvs(Envs):
         self._check_finite(moved.final_observation, "observation")
         if moved.observation is not moved.final_observation:
             self._check_finite(moved.observation, "observation")
-        self.observation = moved.observation.reshape(*self._working.shape, *moved.observation.shape[1:])
+        self.observation = moved.observation.reshape(self._shape)
 
     def _fail(self, run: int, error: BaseException) -> None:
         self.faults.setdefault(run, error)
         self._working[run] = False
 
     def _check_finite(self, values: np.ndarray, field: str) -> None:
-        if values.dtype == np.uint8 or math.isfinite(values.sum()):
+        if values.dtype == np.uint8 or math.isfinite(np.add.reduce(values, None)):
             return
         for at, *_ in np.argwhere(~np.isfinite(values)).tolist():
             run, index = divmod(at, self._working.shape[1])
