@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from rlsweep.processes import start_server
+from rlsweep.fork_server import start_server
 from rlsweep.signals import repeat_when_lost
 from rlsweep.verbs import VERBS
 

@@ -1,22 +1,11 @@
-"""The one way to start, watch and stop worker processes.
+"""The one way to start, watch and stop worker processes."""
 
-Workers are forked from a server that has already imported torch, so each starts in milliseconds and the command
-itself never pays for that import.
-"""
-
-import atexit
-import functools
 import multiprocessing
 import multiprocessing.connection
-import multiprocessing.forkserver
-import multiprocessing.resource_tracker
-import multiprocessing.util
 import os
 import pkgutil
-import resource
 import signal
 import sys
-import tempfile
 import threading
 import time
 import weakref
@@ -28,63 +17,11 @@ from typing import Any, NamedTuple
 import psutil
 
 from rlsweep import stalls
+from rlsweep.fork_server import ENDINGS, send_signal, start_server
 from rlsweep.signals import repeat_when_lost, terminate_main_thread
 
 GRACE_SECONDS = 20
 """How long a worker that was asked to stop may take to save its work."""
-
-_ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2, stalls.HURRY
-_LONGEST_SOCKET_FOLDER = 60
-_SERVER_ENVIRONMENT = {
-    # A worker asks torch for more threads when it has the cores to itself.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # By default torch's idle threads spin for milliseconds, on the cores that an emulator's threads need.
-    "GOMP_SPINCOUNT": "50000",
-    # Otherwise glibc returns each large tensor to the kernel, and the next one faults its pages in again.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),  # the most that glibc accepts
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-}
-
-
-@functools.cache
-def start_server() -> None:
-    """Begin importing what workers will need. Returns at once."""
-    multiprocessing.set_start_method("forkserver", force=True)  # joblib leaves a method that children cannot load
-    multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
-    _make_room()
-    added = {name: value for name, value in _SERVER_ENVIRONMENT.items() if name not in os.environ}
-    os.environ.update(added)
-    multiprocessing.resource_tracker.ensure_running()  # first, as it unblocks signals
-    before = set(psutil.Process().children())
-    # Inherited. A terminal or Slurm signals every process, and workers cannot be watched once their server has gone.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
-    try:
-        multiprocessing.forkserver.ensure_running()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        for name in added:
-            del os.environ[name]
-    # Left alone it would finish its imports first, and hold the command's output open meanwhile.
-    atexit.register(_send, signal.SIGKILL, set(psutil.Process().children()) - before)
-
-
-def _make_room() -> None:
-    """For the server's socket, whose path may have 107 bytes at most, and for the descriptors of many workers."""
-    usual = tempfile.gettempdir()
-    if len(os.fsencode(usual)) > _LONGEST_SOCKET_FOLDER:
-        tempfile.tempdir = next((path for path in ("/tmp", "/var/tmp", "/dev/shm") if os.access(path, os.W_OK)), usual)
-        multiprocessing.util.get_temp_dir()  # which remembers it, for workers too
-        tempfile.tempdir = usual
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
-
-
-def _send(ending: int, processes: Collection[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(ending)
 
 
 class Abandoned(BaseException):
@@ -163,11 +100,11 @@ def _serve(
         time.sleep(GRACE_SECONDS)
         os._exit(1)
 
-    for ending in _ENDINGS:
+    for ending in ENDINGS:
         signal.signal(ending, channel.stop if ending == signal.SIGTERM else signal.SIG_IGN)
     repeat_when_lost(Abandoned)
     stalls.Watch(notices.fileno(), lambda: channel.stopping, _hurry_workers)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     threading.Thread(target=outlive_parent_briefly, daemon=True).start()
     with suppress(Abandoned, stalls.Stalled):
         try:
@@ -300,7 +237,7 @@ def stop(workers: Collection[Worker], seconds: float = GRACE_SECONDS) -> None:
 def stop_all_workers() -> None:
     """Those anywhere below this process. Returns when they have saved and gone."""
     workers = [process for process in psutil.Process().children(recursive=True) if _is_forked_from_server(process)]
-    _send(signal.SIGTERM, workers)
+    send_signal(signal.SIGTERM, workers)
     psutil.wait_procs(workers, GRACE_SECONDS)
 
 

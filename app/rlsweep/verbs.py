@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlsweep.errors import UsageError
-from rlsweep.processes import start_server
+from rlsweep.fork_server import start_server
 
 if TYPE_CHECKING:
     from rlsweep.agent.saved import Saved

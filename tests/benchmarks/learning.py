@@ -24,7 +24,7 @@ class Check(NamedTuple):
     must_reach: int = 3
     """How many seeds must reach the target; 3 of 5 is the median."""
     minutes: float | None = None
-    first_seed: int = 100
+    first_seed: int = 500
     """The preset was tuned on seeds below this."""
 
 
@@ -43,13 +43,13 @@ CHECKS = [
     Check("ppo", "lunar_lander", 200),
     Check("sac", "pendulum", -200),
     Check("a3c", "cartpole", 475),
-    Check("ppo", "liftsim", -70, seeds=2, must_reach=2, minutes=20),  # the rule dispatcher scores -77, give or take 3
+    Check("ppo", "liftsim", -70, seeds=2, must_reach=2, minutes=20, first_seed=100),  # the rule scores about -77
     Check("ppo", "economy", 37_191, seeds=2, must_reach=2, minutes=5, first_seed=200),
-    Check("async_q", "economy", 34_800, seeds=3, must_reach=2, minutes=30),
+    Check("async_q", "economy", 34_800, seeds=3, must_reach=2, minutes=30, first_seed=100),
     Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
     Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60, first_seed=102),
     Check("ga", "half_cheetah", 4000, seeds=3, must_reach=2, minutes=30, first_seed=106),
-    Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30),
+    Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30, first_seed=100),
     Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
 ]

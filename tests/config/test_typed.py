@@ -19,8 +19,9 @@ from commands import QUICK, last_sweep, summary
 from jobs import job
 from rlsweep import credentials
 from rlsweep.config import arguments
-from rlsweep.config.compose import plan_grid, plan_single_run
+from rlsweep.config.compose import plan_single_run
 from rlsweep.config.notes import preset_notes
+from rlsweep.config.planner import plan_grid
 from rlsweep.errors import UsageError
 
 TINY = "total_steps=32", *QUICK

@@ -107,6 +107,7 @@ def test_resume_changes_only_the_settings_that_it_is_given_and_mlflow_follows(co
     assert [run.config()["hardware"][key] for key in ("cores", "precision")] == [2, "fp32"]
     tracked = mlflow_runs(copy)[1][run.record().name]
     assert (tracked.info.run_id, tracked.data.params["total_steps"]) == (before, "2000")
+    assert len({run.data.tags["configuration"] for run in mlflow_runs(copy)[1].values()}) == 2
     assert "without hardware=slurm" in commands.run(
         copy, "resume", run.path, "total_steps=3e3", "hardware.gpus=1", status=2
     )

@@ -22,8 +22,9 @@ from omegaconf import DictConfig, OmegaConf, read_write
 
 from rlsweep import processes
 from rlsweep.config.arguments import typed_for_sweep
-from rlsweep.config.compose import plan_grid, plan_single_run
+from rlsweep.config.compose import plan_single_run
 from rlsweep.config.explain import exit_on_bad_input
+from rlsweep.config.planner import plan_grid
 from rlsweep.config.schema import parse_settings
 from rlsweep.config.users_files import read_users_files_strictly
 from rlsweep.errors import Unfinished, UsageError

@@ -10,6 +10,7 @@ from pathlib import Path
 from submitit.helpers import DelayedSubmission
 
 from rlsweep import processes
+from rlsweep.fork_server import start_server
 from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
@@ -32,7 +33,7 @@ class Task:
         sweep = SweepFolder(self.folders[0].path.parent)
         address = Address.of(sweep.path.parent, self.launch_dir)
         try:
-            processes.start_server()
+            start_server()
             runs = unfinished(self.folders)
             tracker = BackgroundTracker(address, sweep, self.folders) if address.is_http else None
             if runs:

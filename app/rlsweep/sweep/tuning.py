@@ -13,8 +13,9 @@ from typing import Any, Literal
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
-from rlsweep.config.compose import PlannedRun, Planner
+from rlsweep.config.compose import PlannedRun
 from rlsweep.config.experiment_file import as_experiment
+from rlsweep.config.planner import Planner
 from rlsweep.config.search_space import SearchSpace
 from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result

@@ -139,7 +139,7 @@ class Mirror:
         tags = tags | {"sweep": self._sweep.path.name, "sweep_id": record.id, "folder": folder}
         tags |= {"command": record.command[:8000], **{f"version.{key}": text for key, text in record.versions.items()}}
         run = self._client.create_run(experiment, _milliseconds(started), tags, name[:250])
-        self._copies[folder] = _Copy(experiment, run.info.run_id)
+        self._copies[folder] = _Copy(experiment, run.info.run_id, tags=tags)
         return self._copies[folder]
 
     @functools.cached_property
@@ -169,7 +169,7 @@ class Mirror:
             if copy.ended:
                 self._client.update_run(copy.run_id, "RUNNING")
                 copy.ended = None
-            self._copy_metrics(rows, record, copy, params)
+            self._copy_metrics(rows, record, copy, params, tags)
             self._copy_files(run, record, copy)
             if record.over:
                 self._client.set_terminated(copy.run_id, _STATUS[record.status], _milliseconds(record.ended))
@@ -202,7 +202,9 @@ class Mirror:
         client.delete_run(old.run_id)
         return new
 
-    def _copy_metrics(self, rows: list[dict[str, Any]], record: RunRecord, copy: _Copy, wanted: dict[str, str]) -> None:
+    def _copy_metrics(
+        self, rows: list[dict[str, Any]], record: RunRecord, copy: _Copy, wanted: dict[str, str], labels: dict[str, str]
+    ) -> None:
         step, params = int(copy.tags.get("step", -1)), [] if copy.params else [Param(*each) for each in wanted.items()]
         rows = [row for row in rows if row["step"] > step]
         metrics = [
@@ -214,7 +216,7 @@ class Mirror:
         if metrics or params:
             self._client.log_batch(copy.run_id, metrics, params)
             copy.params = wanted
-        tags = {"step": str(rows[-1]["step"] if rows else step), **record.tags}
+        tags = {"step": str(rows[-1]["step"] if rows else step), **labels, **record.tags}
         tags |= {"error": record.error[:8000]} if record.error else {}
         if changed := [RunTag(key, text) for key, text in tags.items() if copy.tags.get(key) != text]:
             self._client.log_batch(copy.run_id, tags=changed)  # after what `step` vouches for
