@@ -55,6 +55,7 @@ OTHERS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(deadline=None, derandomize=True, max_examples=25)
 @given(st.lists(KWARGS | KWARGS | OTHERS, min_size=1, max_size=4))
 def test_any_overrides_give_one_config_with_m_without_it_and_from_hydras_compose(lines):

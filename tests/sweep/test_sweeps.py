@@ -86,9 +86,9 @@ def batched(tmp_path_factory):
 @pytest.mark.parametrize(
     "how",
     [
-        "name=again",
         "hardware.cores=1",
-        "hydra/launcher=basic",
+        pytest.param("name=again", marks=pytest.mark.slow),
+        pytest.param("hydra/launcher=basic", marks=pytest.mark.slow),
         pytest.param("hydra/launcher=joblib", marks=pytest.mark.slow),
     ],
 )
@@ -97,13 +97,14 @@ def test_results_do_not_depend_on_the_day_the_cores_or_the_launcher(batched, how
     commands.run(folder, *SMALL, how, "hydra.job.chdir=true")
     second = last_sweep(folder)
     assert second != first
-    assert summary(second).equals(summary(first))
+    assert summary(second).drop(columns="seconds").equals(summary(first).drop(columns="seconds"))
     assert second.record().tracked
     for one, other in zip(first.runs(), second.runs(), strict=True):
         assert results(one) == results(other)
         assert_identical(agent(one)["state"], agent(other)["state"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "cause"), [("raise", "the motor burned out"), ("kill", "killed by SIGKILL")])
 def test_a_job_that_breaks_fails_alone_even_inside_a_group(fault, cause, tmp_path):
     faulty = toy_envs.overrides("Faulty", fault=fault, one_in=8)

@@ -146,6 +146,7 @@ def judged(tmp_path_factory):
     return folder, commands.run(folder, *swept, *judging, "evaluation.baselines=[users_envs.name_the_side]")
 
 
+@pytest.mark.slow
 def test_the_objective_ranks_and_picks_the_best_checkpoint_on_the_variant(judged):
     folder, output = judged
     table = summary(sweep := last_sweep(folder))
@@ -169,6 +170,7 @@ def test_the_objective_ranks_and_picks_the_best_checkpoint_on_the_variant(judged
     ) == (1, 6, 6)
 
 
+@pytest.mark.slow
 def test_a_whole_sweep_is_scored_afterwards_as_each_run_would_be(judged):
     sweep, overrides = (
         last_sweep(folder := judged[0]),

@@ -13,6 +13,7 @@ SURE = 0.93
 """The least chance that `median_interval` holds. Five seeds give 93.75%."""
 _ALPHA = 0.03  # under 5%, as a sample of the permutations stands for all
 _RESAMPLES, _PERMUTATIONS = 1000, 1000
+_FEW_SCORES, _THOROUGH_PERMUTATIONS, _THOROUGH_ALPHA = 12, 20_000, 0.04  # affordable, and they need less of a margin
 
 
 class Verdict(enum.StrEnum):
@@ -104,19 +105,26 @@ def _gap(first: np.ndarray, second: np.ndarray) -> float:
 @functools.lru_cache(maxsize=8)
 def _permutations(size: int) -> np.ndarray:
     """Those of a power of two, less the places that are too high, as shuffling anew at each step down is slow."""
+    if size <= _FEW_SCORES:
+        return _shuffled(size, _THOROUGH_PERMUTATIONS)
     if (whole := 1 << (size - 1).bit_length()) > size:
         return _permutations(whole)[_permutations(whole) < size].reshape(_PERMUTATIONS, size)
-    return np.random.default_rng(0).permuted(np.tile(np.arange(size, dtype=np.int32), (_PERMUTATIONS, 1)), axis=1)
+    return _shuffled(size, _PERMUTATIONS)
+
+
+def _shuffled(size: int, times: int) -> np.ndarray:
+    return np.random.default_rng(0).permuted(np.tile(np.arange(size, dtype=np.int32), (times, 1)), axis=1)
 
 
 def _largest_gaps_by_luck(configurations: Sequence[np.ndarray]) -> float:
-    """What the largest `_gap` of any pair exceeds only with chance `_ALPHA`, if scores are dealt out at random."""
+    """What the largest `_gap` of any pair rarely exceeds, if scores are dealt out at random."""
     sizes, pooled = np.array(list(map(len, configurations))), np.concatenate(configurations)
     pooled = pooled - pooled.mean()
     means = np.add.reduceat(pooled[_permutations(len(pooled))], np.cumsum(sizes) - sizes, axis=1) / sizes
     ends = {size: (means[:, sizes == size].max(1), means[:, sizes == size].min(1)) for size in set(sizes.tolist())}
     gaps = np.max([(ends[a][0] - ends[b][1]) / math.sqrt(1 / a + 1 / b) for a in ends for b in ends], 0)
-    return float(np.quantile(gaps, 1 - _ALPHA, method="higher")) + 1e-9 * np.abs(pooled).max()  # a tie is no win
+    alpha = _THOROUGH_ALPHA if len(pooled) <= _FEW_SCORES else _ALPHA
+    return float(np.quantile(gaps, 1 - alpha, method="higher")) + 1e-9 * np.abs(pooled).max()  # a tie is no win
 
 
 def seeds_to_tell(best: np.ndarray, other: np.ndarray, configurations: int) -> float:
