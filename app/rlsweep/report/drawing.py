@@ -84,6 +84,7 @@ def objective_label(objectives: Collection[str], which: str = "Final evaluation"
 
 def save(figure: Figure, *paths: Path) -> None:
     for path in paths:
+        quickly: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if path.suffix == ".png" else {}
         with replacing(path) as draft:
-            figure.savefig(draft, dpi=150, **({"pil_kwargs": {"compress_level": 3}} if path.suffix == ".png" else {}))
+            figure.savefig(draft, dpi=150, **quickly)
         figure.set_layout_engine("none")  # the layout is done, and takes half the time
