@@ -69,11 +69,10 @@ def test_a_sweep_killed_at_random_moments_ends_with_the_uninterrupted_results(ki
             (row["step"], row["train/gradient_norm"]) for row in run.metrics() if "train/gradient_norm" in row
         ]
         assert info.status == "FINISHED"
-        assert [path.name for path in sorted(run.path.glob("checkpoints/*"))] == [
-            "best.pt",
-            "latest.pt",
-            f"resume-{run.resume_step}.pt",
-        ]
+        files = {path.name for path in run.path.glob("checkpoints/*")}
+        replay = {name for name in files if name.startswith("replay-")}
+        assert bool(replay) == ("dqn" in run.path.name)
+        assert files - replay == {"best.pt", "latest.pt", f"resume-{run.resume_step}.pt"}
     assert "Continuing" not in commands.run(tmp_path, *arguments)
     assert last_sweep(tmp_path) != killed
     assert_same_runs(killed, last_sweep(tmp_path))
