@@ -1,7 +1,6 @@
 """Tiny Gymnasium environments whose values and best policies are known."""
 
 import itertools
-import multiprocessing
 import os
 import signal
 import time
@@ -215,13 +214,18 @@ class Whereabouts(Busy):
 
 
 @register()
-class StoppedInFinaliser(Busy):
-    """Its worker is told to stop while a finaliser runs, where Python drops any exception."""
+class EndlessStep(Toy):
+    """After the check before launch. Its worker may be told to stop in a finaliser, which drops exceptions."""
+
+    def __init__(self, stopped_in_finaliser=False):
+        self.stopped_in_finaliser = stopped_in_finaliser
 
     def play(self, action):
-        if multiprocessing.parent_process():
-            weakref.finalize(Toy(), signal.raise_signal, signal.SIGTERM)
-        return super().play(action)
+        if any(Path().glob("runs/*/*/train.log")):
+            if self.stopped_in_finaliser:
+                weakref.finalize(Toy(), signal.raise_signal, signal.SIGTERM)
+            Busy(seconds=1000).play(action)
+        return float(action), False
 
 
 @register(max_episode_steps=10)

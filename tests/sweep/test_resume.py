@@ -167,7 +167,7 @@ def test_a_failed_run_continues_from_the_last_whole_checkpoint_and_its_token_is_
 
 @pytest.mark.slow
 def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
-    process = commands.start(tmp_path, *toy_envs.overrides("Busy", seconds=1000), *QUICK, "hardware.cores=1")
+    process = commands.start(tmp_path, *toy_envs.overrides("EndlessStep"), *QUICK, "hardware.cores=1")
     commands.wait_until(lambda: any("training in" in path.read_text() for path in tmp_path.glob("runs/*/*/train.log")))
     worker = max(psutil.Process(process.pid).children(recursive=True), key=lambda member: len(member.parents()))
     worker.terminate()  # the worker alone, so that no grace period can end it
@@ -176,7 +176,7 @@ def test_a_stop_does_not_wait_for_a_long_step(tmp_path):
 
 @pytest.mark.slow
 def test_a_stop_that_arrives_in_a_finaliser_is_not_lost(tmp_path):
-    overrides = toy_envs.overrides("StoppedInFinaliser", seconds=1000)
+    overrides = toy_envs.overrides("EndlessStep", stopped_in_finaliser=True)
     assert "exited early" in commands.run(tmp_path, *overrides, *QUICK, status=1)
 
 
