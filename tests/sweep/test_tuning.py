@@ -46,7 +46,11 @@ def test_an_interrupted_study_ends_as_it_would_have(study, tmp_path):
     commands.finish(process, status=130)
     assert "Continuing" in commands.run(tmp_path, *STUDY, *SPACE, status=1)
     for name in "trials.csv", "summary.csv":
-        assert (last_sweep(tmp_path).report_path / name).read_text() == (study[2].report_path / name).read_text()
+        continued, whole = (
+            pd.read_csv(sweep.report_path / name).drop(columns="seconds", errors="ignore")
+            for sweep in (last_sweep(tmp_path), study[2])
+        )
+        assert continued.equals(whole)
 
 
 @pytest.mark.parametrize(
