@@ -15,6 +15,8 @@ import toy_envs
 from commands import QUICK, last_sweep, mlflow_runs
 from rlsweep.errors import UsageError
 from rlsweep.store.address import Address
+from rlsweep.tracking.database import connect
+from rlsweep.tracking.mirror import Mirror
 
 TINY = "total_steps=64", *QUICK
 
@@ -142,3 +144,14 @@ def test_tracking_uris(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "./mlruns")
     with pytest.raises(UsageError, match="names a folder"):
         Address.of(tmp_path, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_run_that_ends_between_two_looks_still_has_its_last_plot_in_mlflow(tmp_path):
+    commands.run(tmp_path, *TINY, "episode_plot.every=32")
+    sweep, address = last_sweep(tmp_path), Address(tmp_path / "elsewhere", None)
+    address.runs_dir.mkdir()
+    sweep.runs()[0].plot_path.unlink()
+    Mirror(connect(address), address, sweep).update()
+    (copy,) = address.runs_dir.glob("artifacts/*/artifacts/episodes.png")
+    assert copy.read_bytes() == sweep.runs()[0].plot_path.read_bytes()

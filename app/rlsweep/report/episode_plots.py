@@ -1,7 +1,5 @@
 """A run's own training plot: groups of consecutive episodes, each as a mean with an error bar."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -9,7 +7,6 @@ from matplotlib.figure import Figure
 from rlsweep.report import drawing
 from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
-from rlsweep.store.sweep import SweepFolder
 
 
 def episode_groups(episodes: pd.DataFrame, size: int) -> pd.DataFrame:
@@ -32,27 +29,25 @@ def _draw(run: RunFolder, size: int) -> Figure:
 
 
 class EpisodePlots:
-    """Keeps the plots of a sweep's runs up to date, for those that ask for one."""
+    """Keeps the plots of runs up to date, for those that ask for one."""
 
-    def __init__(self, sweep: SweepFolder) -> None:
-        self._settings = {}
-        for run in sweep.runs():
-            with suppress(Damaged):
-                if (wanted := run.config()["episode_plot"])["every"]:
-                    self._settings[run] = wanted
-        self._intervals_drawn = dict.fromkeys(self._settings, 0)
+    def __init__(self) -> None:
+        self._intervals_drawn: dict[RunFolder, int] = {}
+        self._final: set[RunFolder] = set()
 
-    def redraw(self) -> None:
-        """Those whose run has crossed another interval, or has ended."""
-        for run, settings in list(self._settings.items()):
-            try:
-                over = run.record().over
-                intervals = max((row["step"] for row in run.metrics()), default=0) // settings["every"]
-                if over or intervals > self._intervals_drawn[run]:
+    def redraw(self, run: RunFolder) -> None:
+        """If the run has crossed another interval, or has ended."""
+        if run in self._final:
+            return
+        try:
+            over, wanted = run.record().over, run.config()["episode_plot"]
+            if wanted["every"]:
+                intervals = max((row["step"] for row in run.metrics()), default=0) // wanted["every"]
+                if over or intervals > self._intervals_drawn.get(run, 0):
                     with drawing.style():
-                        drawing.save(_draw(run, settings["episodes"]), run.plot_path)
+                        drawing.save(_draw(run, wanted["episodes"]), run.plot_path)
                     self._intervals_drawn[run] = intervals
-            except Damaged:  # which the report says
-                over = True
-            if over:
-                del self._settings[run]
+            if over or not wanted["every"]:
+                self._final.add(run)
+        except Damaged:  # which the report says
+            self._final.add(run)

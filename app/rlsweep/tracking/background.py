@@ -39,17 +39,18 @@ class BackgroundTracker:
             from rlsweep.tracking.mirror import Mirror, catch_up
         finally:
             self.warmed_up.set()
-        plots = EpisodePlots(sweep)
+        plots = EpisodePlots()
         mirror, last_chances = None, 2  # the first error may be one that a fresh look resolves, such as a deleted run
         patience = _FIRST_PATIENCE_SECONDS
         while last_chances:
             ending = self._ending.is_set()
             last_chances -= ending
             try:
-                plots.redraw()
+                for run in self._own_runs or sweep.runs():  # also if MLflow cannot be reached
+                    plots.redraw(run)
                 if mirror is None:
                     client = connect(address, patience)
-                    mirror = Mirror(client, address, sweep)
+                    mirror = Mirror(client, address, sweep, plots)
                     if not self._own_runs:
                         catch_up(client, address)
                 mirror.finish(self._before_the_report) if ending and not self._own_runs else mirror.update(

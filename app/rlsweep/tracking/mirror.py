@@ -15,6 +15,7 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from rlsweep.errors import UsageError, describe
+from rlsweep.report.episode_plots import EpisodePlots
 from rlsweep.report.page import for_mlflow
 from rlsweep.settings import flattened
 from rlsweep.store.added_settings import learned_settings
@@ -58,7 +59,10 @@ class _Copy:
 
 
 class Mirror:
-    def __init__(self, client: MlflowClient, address: Address, sweep: SweepFolder) -> None:
+    def __init__(
+        self, client: MlflowClient, address: Address, sweep: SweepFolder, plots: EpisodePlots | None = None
+    ) -> None:
+        self._plots = plots or EpisodePlots()
         self._client, self._address, self._sweep, self._record = client, address, sweep, sweep.record()
         self._experiments: dict[str, str] = {}
         self._copies: dict[str, _Copy] = {}
@@ -225,6 +229,7 @@ class Mirror:
         copy.tags = tags
 
     def _copy_files(self, run: RunFolder, record: RunRecord, copy: _Copy) -> None:
+        self._plots.redraw(run)  # it may have ended since the last look, and this is then its last copy
         files = [run.config_path, run.plot_path, run.checkpoint_path("latest"), run.checkpoint_path("best")]
         for path in [*files, run.log_path] if record.over else files:
             if path.exists() and (changed := path.stat().st_mtime_ns) != copy.uploaded.get(path):
