@@ -25,7 +25,9 @@ network:  # presets may change these; a file of the network group beats both
   kwargs: {}  # for that module
   hidden: [64, 64]  # widths of the dense layers, without convolutions
   activation: tanh  # relu or selu; convolutional networks always use relu
-  last_activation: ${.activation}  # of the last hidden layer; not for sac or ga
+  last_activation: ${.activation}  # of the last hidden layer
+  normalisation: none  # layer or batch: LayerNorm or BatchNorm before each activation
+  residual: false  # true makes each hidden layer a residual block
   shared: false  # whether an actor and a critic share their layers; convolutional ones always do
   filters: [32, 64, 64]  # of the three convolutions
   cnn_features: 512  # width of the dense layer after the convolutions
@@ -67,6 +69,7 @@ hydra:
         rlsweep -m algorithm=a2c,ppo environment=cartpole,acrobot seed='range(4)'
         rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
         rlsweep environment=gymnasium environment.id=my_module:Maze-v0
+        rlsweep check algorithm=sac environment=pendulum network.module=my_module.Encoder
         rlsweep resume PATH [total_steps=N]
         rlsweep evaluate RUN_OR_SWEEP [+evaluation.kwargs.KEY=VALUE]
         rlsweep report SWEEP...

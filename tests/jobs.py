@@ -8,10 +8,10 @@ import hydra
 import torch
 from omegaconf import OmegaConf
 
+from rlsweep.accelerate import new_backend
 from rlsweep.config.schema import parse_job
-from rlsweep.nn import Backend
+from rlsweep.training.building import build_trainer
 from rlsweep.training.evaluation import Evaluator
-from rlsweep.training.worker import build_trainer
 
 OPEN_TRAINERS = []  # closed after each test, as some have processes
 
@@ -23,7 +23,7 @@ def job(*overrides):
 
 
 def trainer_for(*jobs, **backend):
-    OPEN_TRAINERS.append(build_trainer(jobs, Backend(**backend)))
+    OPEN_TRAINERS.append(build_trainer(jobs, new_backend(**backend)))
     return OPEN_TRAINERS[-1]
 
 

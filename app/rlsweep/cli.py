@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from rlsweep.fork_server import start_server
-from rlsweep.signals import repeat_when_lost
+from rlsweep.parallel.fork_server import start_server
+from rlsweep.parallel.signals import repeat_when_lost
 from rlsweep.verbs import VERBS
 
 _ONLY_PRINTS = ("-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")

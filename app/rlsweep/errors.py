@@ -1,7 +1,10 @@
 """Errors that are the user's to fix, and the wording they share."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class UsageError(Exception):
@@ -33,3 +36,14 @@ def describe(error: BaseException) -> str:
     """An exception on one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, UsageError) else f"{type(error).__name__}: {text}".removesuffix(": ")
+
+
+def place_of_error(error: BaseException) -> str:
+    """' (FILE, line N)', for its innermost line in a user's code, or failing that in an algorithm's."""
+    lines = traceback.extract_tb(error.__traceback__)
+    package, library = str(Path(__file__).parent), sysconfig.get_path("stdlib")
+    users = [
+        at for at in lines if not at.filename.startswith((package, library, "<")) and "-packages/" not in at.filename
+    ]
+    chosen = users or [at for at in lines if at.filename.startswith(f"{package}/algorithms/")]
+    return f" ({chosen[-1].filename}, line {chosen[-1].lineno})" if chosen else ""

@@ -78,6 +78,12 @@ def lent() -> Iterator[None]:
         own.__enter__()
 
 
+def seed_globally(seed: int) -> None:
+    Generators(seed).__enter__()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.manual_seed_all(seed)
+
+
 KINDS = np.random.Generator, np.random.RandomState, random.Random
 
 

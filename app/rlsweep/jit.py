@@ -53,8 +53,13 @@ def limit_threads(limit: int) -> None:
 
 def on_threads(serial: Any, threads: int) -> Any:
     """A kernel compiled again, with the turns of its `numba.prange` loops spread over threads."""
-    _threads["wanted"] = threads
+    _threads["wanted"] = max(threads, _threads["wanted"])
     limit_threads(_threads["limit"])
+    return _parallel_twin(serial)
+
+
+@functools.cache
+def _parallel_twin(serial: Any) -> Any:
     source = serial.py_func
     twin = types.FunctionType(source.__code__, source.__globals__)
     twin.__qualname__ = f"{source.__qualname__}_on_threads"  # a cache file of its own

@@ -1,5 +1,6 @@
 """Types for the fields of settings dataclasses. The YAML in conf/ holds the values."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Iterator
@@ -41,3 +42,9 @@ def flattened(config: dict[str, Any], *path: str) -> Iterator[tuple[tuple[str, .
 def dotted(config: dict[str, Any]) -> dict[str, Any]:
     """By the keys that overrides use."""
     return {".".join(keys): value for keys, value in flattened(config)}
+
+
+def at_most(settings: _Value, **limits: int) -> _Value:
+    """A copy of a settings dataclass with these fields no larger."""
+    given: Any = settings
+    return dataclasses.replace(given, **{name: min(limit, getattr(given, name)) for name, limit in limits.items()})

@@ -1,7 +1,7 @@
 """How anything that must survive a restart exposes itself."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 State = Mapping[str, Any]
 """Named arrays or tensors, each with a leading run axis. They are the live ones, not copies, and are only ever
@@ -11,6 +11,7 @@ REPLAY = "replay"
 """The part of a trainer's state that is too bulky to keep once its run has finished."""
 
 
+@runtime_checkable
 class Stateful(Protocol):
     @property
     def state(self) -> State: ...

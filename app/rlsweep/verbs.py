@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlsweep.errors import UsageError
-from rlsweep.fork_server import start_server
+from rlsweep.parallel.fork_server import start_server
 
 if TYPE_CHECKING:
     from rlsweep.agent.saved import Saved
@@ -138,4 +138,20 @@ def _ui(arguments: list[str]) -> None:
     serve(options.runs_dir, options.port)
 
 
-VERBS = {"resume": _resume, "report": _report, "evaluate": _evaluate, "export": _export, "ui": _ui}
+def _check(arguments: list[str]) -> None:
+    if {"-h", "--help"} & set(arguments):
+        description = "Check an environment, a network and a trainer in seconds. Nothing is stored."
+        parser = argparse.ArgumentParser("rlsweep check", description=description)
+        parser.add_argument(
+            "overrides", nargs="*", help="those of one run, such as algorithm=sac network.module=my.Net"
+        )
+        parser.add_argument("--config-dir", help="a folder of your own config files")
+        parser.parse_args(["--help"])
+    start_server()
+
+    from rlsweep.checks.command import check
+
+    check(arguments)
+
+
+VERBS = {"check": _check, "resume": _resume, "report": _report, "evaluate": _evaluate, "export": _export, "ui": _ui}

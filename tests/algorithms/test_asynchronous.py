@@ -7,11 +7,11 @@ import torch
 
 import toy_envs
 from jobs import job, train, trainer_for
+from rlsweep.accelerate import new_backend
 from rlsweep.algorithms.async_q import QLearner, loss_terms, returns
 from rlsweep.experience import Window
-from rlsweep.nn import Backend
-from rlsweep.processes import WorkerError
-from rlsweep.training.worker import group_of
+from rlsweep.parallel.pool import WorkerError
+from rlsweep.training.building import group_of
 
 
 def test_returns_bootstrap_only_at_a_cut():
@@ -35,7 +35,7 @@ def test_buffers_overlap_and_pair_each_action_with_the_observation_before_it():
         "algorithm.normalise_observations=false",
     )
     one = job("algorithm=async_q", *toy_envs.overrides("Counter", lengths="[7]"), *settings)
-    buffer = QLearner(group_of([one], Backend()))._buffer
+    buffer = QLearner(group_of([one], new_backend()))._buffer
     assert buffer.refill(1)[0].inputs.flatten().tolist() == [0, 1, 2, 3, 4]
     boldness, (second, episodes) = buffer._boldness.copy(), buffer.refill(1)
     assert second.inputs.flatten().tolist() == [3, 4, 5, 6, 0]
@@ -67,8 +67,8 @@ def test_a_workers_error_and_death_are_named():
         train(trainer_for(job("algorithm=a3c", *toy_envs.overrides("Faulty"))), 1e6)
     trainer = trainer_for(job("algorithm=async_q"))
     trainer.step()
-    os.kill(trainer._crew._workers[1]._process.pid, signal.SIGKILL)
+    os.kill(trainer._workers._pool.members[1].worker._process.pid, signal.SIGKILL)
     with pytest.raises(WorkerError, match="worker 1 failed: its process was killed by SIGKILL"):
         train(trainer, 1e9)
     trainer.close()
-    assert not any(worker.alive for worker in trainer._crew._workers)
+    assert not any(member.worker.alive for member in trainer._workers._pool.members)

@@ -11,7 +11,9 @@ import torch
 
 import toy_envs
 from jobs import assert_identical, evaluated, greedy_score, job, rows, train, trainer_for
-from rlsweep.nn import Backend, QNetwork, SoftActor
+from rlsweep.accelerate import TunedBackend
+from rlsweep.errors import UsageError
+from rlsweep.nn import ContinuousPolicy, QNetwork
 from rlsweep.settings import per_run_names
 from rlsweep.store import checkpoints
 from rlsweep.training.evaluation import Evaluator
@@ -31,6 +33,7 @@ SMALL["dqn"] += [
 ]
 SMALL["sac"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
 SMALL["sac"] += ["normalise_observations=true"]
+SMALL["td3"] = [*SMALL["sac"], "target_noise_clip=0.1"]
 SMALL["ga"] = [
     "population=5",
     "parents=3",
@@ -45,6 +48,7 @@ ENVIRONMENTS = {
     "a3c": ["cartpole", "pendulum"],
     "async_q": ["cartpole"],
     "sac": ["pendulum", "hopper"],
+    "td3": ["pendulum"],
     "ga": ["cartpole", "hopper"],
     "a2c": ["cartpole", "pendulum"],
     "ppo": ["cartpole", "pendulum"],
@@ -56,6 +60,7 @@ CASES = [
 CASES += [("a2c", "network=lstm"), ("ppo", "network=lstm"), ("ppo", "environment=economy")]
 CASES += [("dqn", "environment=economy"), ("a2c", "environment=liftsim")]
 STEPS = 700
+CONTINUOUS = "sac", "td3"
 
 
 def small(algorithm, *overrides):
@@ -130,7 +135,7 @@ def test_the_tuned_path_agrees_with_plain_torch_in_any_group(algorithm, case, de
 def test_graph_replay_changes_no_bit(algorithm, case, monkeypatch):
     jobs = seeded(small(algorithm, case), 0, 1)
     replayed = trained(*jobs, steps=300)
-    monkeypatch.setattr(Backend, "accelerate", lambda _, function: function)
+    monkeypatch.setattr(TunedBackend, "accelerate", lambda _, function: function)
     assert_identical(rows(replayed.state, 1), rows(trained(*jobs, steps=300).state, 1))
 
 
@@ -164,8 +169,8 @@ def test_evaluation_changes_nothing_in_training(algorithm):
 
 def value_of_the_constant_state(trainer):
     policy, state = trainer.policy, torch.ones(1, 1, 1)
-    if isinstance(policy, SoftActor):
-        return trainer._critics.lower_value(state, 0 * state).item()
+    if isinstance(policy, ContinuousPolicy):
+        return torch.minimum(*trainer._critics(state, 0 * state)).item()
     with torch.no_grad():
         return (
             policy.values(state).max() if isinstance(policy, QNetwork) else policy.value(state.numpy(), None)[0]
@@ -179,11 +184,11 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
     if algorithm == "async_q":
         settings += ["consistency_weight=0"]
     else:
-        settings += ["rollout_steps=5", "n_step=5" if algorithm in ("dqn", "sac") else "normalise_rewards=false"]
-    settings += ["initial_temperature=1e-9", "tau=0.2"] * (algorithm == "sac")
+        settings += ["rollout_steps=5", "n_step=5" if algorithm in ("dqn", *CONTINUOUS) else "normalise_rewards=false"]
+    settings += ["initial_temperature=1e-9"] * (algorithm == "sac") + ["tau=0.2"] * (algorithm in CONTINUOUS)
     one = small(
         algorithm,
-        *toy_envs.overrides("Constant", ends=ends, continuous=algorithm == "sac"),
+        *toy_envs.overrides("Constant", ends=ends, continuous=algorithm in CONTINUOUS),
         "total_steps=6000",
         *(f"algorithm.{s}" for s in settings),
     )
@@ -203,13 +208,16 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
         ("async_q", "discrete"),
         ("dqn", "discrete"),
         ("sac", "box"),
+        ("td3", "box"),
     ],
 )
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     settings = ["algorithm.learning_rate=0.005"]
     settings += ["algorithm.clip=0.2", "algorithm.num_envs=8", "algorithm.batch_size=28"] * (algorithm == "ppo")
     settings += ["algorithm.initial_temperature=0.05", "algorithm.learning_rate_decay=linear"] * (algorithm == "sac")
-    settings += ["algorithm.initial_log_std=-1.5"] * (algorithm != "sac" and actions == "box")  # its bounds are wide
+    settings += ["algorithm.initial_log_std=-1.5"] * (
+        algorithm not in CONTINUOUS and actions == "box"
+    )  # its bounds are wide
     one = small(algorithm, *toy_envs.overrides("Match", actions=actions), "total_steps=5000", *settings)
     trainer = trainer_for(one)
     assert greedy_score(trainer, one) < 0.75
@@ -220,7 +228,7 @@ def test_it_learns_the_best_action_in_any_space(algorithm, actions):
 @pytest.mark.parametrize(
     ("algorithm", "network", "kwargs"),
     [
-        *((algorithm, "auto", {}) for algorithm in ALGORITHMS if algorithm != "sac"),
+        *((algorithm, "auto", {}) for algorithm in ALGORITHMS if algorithm not in CONTINUOUS),
         *((algorithm, "lstm", {}) for algorithm in ("a2c", "a3c", "ppo")),
         *((algorithm, "auto", {"choices": 2}) for algorithm in ("ga", "ppo")),
         *((algorithm, "auto", {"pixels": True}) for algorithm in ("dqn", "ppo")),
@@ -253,7 +261,7 @@ def test_a_users_module_with_dropout_and_batch_statistics_trains_acts_alike_twic
     }
     assert {"weight", "running_mean"} <= changed
     assert greedy_score(original, one) == greedy_score(original, one)
-    if algorithm in ("dqn", "sac"):
+    if algorithm in ("dqn", *CONTINUOUS):
         assert all(
             x.any() for name, x in original.state.items() if name.startswith("target") and "running_mean" in name
         )
@@ -261,3 +269,38 @@ def test_a_users_module_with_dropout_and_batch_statistics_trains_acts_alike_twic
     checkpoints.restore((restored := trainer_for(one)).state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
     train(original, 2 * STEPS), train(restored, 2 * STEPS)
     assert_identical(rows(original.state, 0), rows(restored.state, 0))
+
+
+@pytest.mark.parametrize("algorithm", BATCHED)
+@pytest.mark.parametrize(
+    "network", ["module=own_things.Encoder", "normalisation=layer", "normalisation=batch residual=true"]
+)
+def test_any_network_gives_a_run_the_same_bits_in_a_group(algorithm, network):
+    settings = (f"network.{setting}" for setting in network.split())
+    jobs = seeded(small(algorithm, f"environment={ENVIRONMENTS[algorithm][0]}", *settings), 0, 1, 2)
+    assert_identical(rows(trained(*jobs, steps=200).state, 1), rows(trained(jobs[1], steps=200).state, 0))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("network", ["normalisation=layer", "normalisation=batch", "residual=true"])
+def test_normalisation_and_residual_blocks_are_built_and_learned(algorithm, network):
+    environment = f"environment={ENVIRONMENTS[algorithm][0]}"
+    if (algorithm, network) == ("ga", "normalisation=batch"):
+        with pytest.raises(UsageError, match="batch"):
+            one = small(algorithm, environment, f"network.{network}")
+            one.algorithm.check(one.spaces, one.network, one.total_steps)
+        return
+    trainer = trainer_for(small(algorithm, environment, f"network.{network}"))
+    start = rows(trainer.policy.state, 0)
+    train(trainer, 400)
+    added = start.keys() - trainer_for(small(algorithm, environment)).policy.state.keys()
+    assert added or algorithm == "ga"  # whose weights are one vector
+    assert all(not x.equal(start[name]) for name, x in rows(trainer.policy.state, 0).items() if name in added)
+
+
+@pytest.mark.parametrize(("algorithm", "case"), [*BATCHED_CASES, ("ppo", "network.module=own_things.Encoder")])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_nothing_built_in_is_left_to_plain_torch(algorithm, case, device):
+    notices = []
+    trained(*seeded(small(algorithm, case), 0, 1), steps=300, device=device, notify=notices.append)
+    assert not notices

@@ -8,8 +8,8 @@ import pytest
 import commands
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
-from rlsweep.experience import NO_SEED
-from rlsweep.nn.population import founders, mutated
+from rlsweep.algorithms.ga.fitness import NO_SEED
+from rlsweep.algorithms.ga.population import founders, mutated
 from rlsweep.store import checkpoints
 
 SMALL = (
@@ -24,10 +24,10 @@ SMALL = (
 def genome(lineage, parent):
     """A present parent's chain of seeds, oldest first, each with the scale of its mutation."""
     chain = []
-    for brood in reversed(list(lineage.since(0))):
-        if brood.seed[parent] != NO_SEED:
-            chain.append((int(brood.seed[parent]), brood.scale))
-        parent = brood.parent[parent]
+    for genomes in reversed(list(lineage.since(0))):
+        if genomes.seed[parent] != NO_SEED:
+            chain.append((int(genomes.seed[parent]), genomes.scale))
+        parent = genomes.parent[parent]
     return chain[::-1]
 
 
@@ -43,7 +43,7 @@ def evolved(one, generations):
 def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored():
     one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10")
     trainer, _ = evolved(one, 12)
-    scored = trainer._arenas.own.parents
+    scored = trainer._fitness.own.parents
     for parent in range(4):
         (first, _), *mutations = genome(trainer.lineage, parent)
         weights = founders([first], one.network, one.spaces)
@@ -58,7 +58,7 @@ def test_a_late_generation_draws_no_more_mutations_than_an_early_one(monkeypatch
     trainer, _ = evolved(ga(*toy_envs.overrides("Match")), 60)
     drawn = []
     monkeypatch.setattr(
-        "rlsweep.experience.arena.mutated", lambda w, seeds, s: drawn.extend(seeds) or mutated(w, seeds, s)
+        "rlsweep.algorithms.ga.fitness.mutated", lambda w, seeds, s: drawn.extend(seeds) or mutated(w, seeds, s)
     )
     trainer.step()
     assert 12 <= len(drawn) <= 12 + 3 * 3 + 4  # the children, the re-tests and the new parents

@@ -12,7 +12,7 @@ def test_golden_values():
         return torch.tensor([values], dtype=torch.float32)
 
     assert soft_target(row(1, 2), row(0.5, 0), row(4, 9), row(-2, 1), row(0.5)).tolist() == [[3.5, 2]]
-    assert critic_loss(row(1), row(6), row(2)).tolist() == [[8.5]]
+    assert critic_loss(row(1, 6), row(2, 2)).tolist() == [[0.5, 8]]
     assert actor_loss(row(-2, 4), row(3, 3), row(0.5)).tolist() == [[-4, -1]]
     assert temperature_loss(row(2), row(0.5, 3), row(-1)).tolist() == [[1, -4]]
 
@@ -20,7 +20,7 @@ def test_golden_values():
 def test_the_log_density_is_that_of_a_squashed_normal():
     actor = trainer_for(job("algorithm=sac", "environment=pendulum")).policy
     inputs, noise = (torch.from_numpy(Streams([0], name).normal(50, size)) for name, size in (("x", 3), ("noise", 1)))
-    mean, log_std = actor.dense(inputs).chunk(2, 2)
+    mean, log_std = actor.body(inputs).chunk(2, 2)
     normal = torch.distributions.Normal(mean, log_std.exp())
     reference = torch.distributions.TransformedDistribution(normal, torch.distributions.TanhTransform())
     action, log_prob = actor.sample(inputs, noise)

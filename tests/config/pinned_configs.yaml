@@ -21,7 +21,9 @@ a2c_cartpole:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 500000
@@ -49,7 +51,9 @@ a2c_pong:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 10000000
@@ -84,7 +88,9 @@ a2c_slow:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 1000000
@@ -112,7 +118,9 @@ a3c_cartpole:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 5000000
@@ -140,7 +148,9 @@ atari_a2c:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 40000000
@@ -170,7 +180,9 @@ atari_dqn:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: false
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 10000000
@@ -196,7 +208,9 @@ cheetah_ga:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: false
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 100000000
@@ -225,7 +239,9 @@ dqn_cartpole:
     last_activation: relu
     memory: 64
     module: null
+    normalisation: none
     orthogonal: false
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 50000
@@ -255,7 +271,9 @@ dqn_pong:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 10000000
@@ -285,7 +303,9 @@ economy_async:
     last_activation: selu
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 14400000
@@ -322,7 +342,9 @@ liftsim_a2c:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: true
     variance_epsilon: 1.0e-24
   total_steps: 10000000000
@@ -350,7 +372,9 @@ ppo_cartpole:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 100000
@@ -378,7 +402,9 @@ ppo_half_cheetah:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 1000000
@@ -407,7 +433,9 @@ ppo_pong:
     last_activation: tanh
     memory: 64
     module: null
+    normalisation: none
     orthogonal: true
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 10000000
@@ -435,7 +463,9 @@ sac_half_cheetah:
     last_activation: relu
     memory: 64
     module: null
+    normalisation: none
     orthogonal: false
+    residual: false
     shared: false
     variance_epsilon: 1.0e-24
   total_steps: 1000000

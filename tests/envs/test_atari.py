@@ -6,8 +6,8 @@ import pytest
 
 import commands
 from jobs import job
+from rlsweep.accelerate import new_backend
 from rlsweep.experience.replay import Replay
-from rlsweep.nn import Backend
 from rlsweep.streams import Streams
 
 
@@ -74,12 +74,12 @@ def test_a_runs_games_depend_on_its_seed_alone():
 
 def test_replay_rebuilds_the_emulators_stacks_across_lives_and_games():
     envs = started("environment=breakout")
-    replay = Replay(job("environment=breakout").spaces, 5000, envs.observation, Backend())
+    replay = Replay(job("environment=breakout").spaces, 5000, envs.observation, new_backend())
     steps = [step for _ in range(2) for step in play(envs)[1]]
     for (_, action, step), after in zip(steps, [*(seen for seen, *_ in steps[1:]), envs.observation], strict=True):
         replay.add(action, step, after)
     happened = {(seen.tobytes(), action.item(), step.final_observation.tobytes()) for seen, action, step in steps}
-    batch = replay.sample(3000, np.float32([0.9]), 1, Streams([0], "test"), Backend().tensor)
+    batch = replay.sample(3000, np.float32([0.9]), 1, Streams([0], "test"), new_backend().tensor)
     parts = (part[0].numpy() for part in (batch.observation, batch.action, batch.next_observation))
     assert {
         (seen.tobytes(), action.item(), after.tobytes()) for seen, action, after in zip(*parts, strict=True)

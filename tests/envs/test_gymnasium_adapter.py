@@ -11,7 +11,7 @@ import toy_envs
 from rlsweep.envs import Gymnasium, Spaces
 from rlsweep.envs.adapters import settings as adapter
 from rlsweep.errors import describe
-from rlsweep.processes import WorkerError
+from rlsweep.parallel.pool import WorkerError
 from rlsweep.streams import Streams
 
 

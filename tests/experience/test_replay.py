@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs import job
+from rlsweep.accelerate import new_backend
 from rlsweep.envs import Spaces, Step
 from rlsweep.experience.moving_average import MovingAverage
 from rlsweep.experience.replay import Replay
-from rlsweep.nn import Backend
 from rlsweep.streams import Streams
 
 GAMMA = 0.5
@@ -25,7 +25,7 @@ def play(history, size, steps, ending_rate, seed):
 
     stacks, played = [start(), start()], [[], []]
     described = Spaces(spaces.Box(0, 10**6, (history,)), spaces.Discrete(3), history)
-    replay = Replay(described, size, np.float32([stacks]), Backend())
+    replay = Replay(described, size, np.float32([stacks]), new_backend())
     for _ in range(steps):
         action, reward = random.integers(3, size=(1, 2, 1)), np.float32(random.integers(-3, 4, (1, 2)))
         endings = [random.choice(["life", "over", "limit"]) if random.random() < ending_rate else "" for _ in stacks]
@@ -55,7 +55,7 @@ def expected_transitions(played, n_step):
 
 
 def sampled(replay, count, n_step):
-    batch = replay.sample(count, np.float32([GAMMA]), n_step, Streams([0], "test"), Backend().tensor)
+    batch = replay.sample(count, np.float32([GAMMA]), n_step, Streams([0], "test"), new_backend().tensor)
     return [(tuple(stack), tuple(rest)) for stack, *rest in zip(*(part[0].tolist() for part in batch), strict=True)]
 
 
@@ -76,7 +76,9 @@ def test_all_that_is_held_is_equally_likely():
 
 def test_a_million_atari_steps_fit_in_seven_and_a_half_gigabytes():
     pong = job("algorithm=dqn", "environment=pong", "algorithm.replay_size=1e6")
-    replay = Replay(pong.spaces, 10**6, np.zeros((1, 16, 4, 84, 84), np.uint8), Backend())  # untouched pages are free
+    replay = Replay(
+        pong.spaces, 10**6, np.zeros((1, 16, 4, 84, 84), np.uint8), new_backend()
+    )  # untouched pages are free
     used = sum(array.nbytes for array in replay.state.values())
     assert used == pytest.approx(pong.memory_needed["algorithm.replay_size"], rel=1e-3)
     assert used < 7.5e9

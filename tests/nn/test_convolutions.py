@@ -3,16 +3,21 @@ import pytest
 import torch
 from torch.nn import functional
 
-from rlsweep.nn import Backend, Optimiser
+from rlsweep.accelerate import new_backend
+from rlsweep.accelerate.kernels import sparse
+from rlsweep.nn import Optimiser
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.initial_weights import initial_layer
-from rlsweep.nn.kernels import sparse
 from rlsweep.streams import Streams
 
 
 def build(shape, runs=2, widths=(32, 64, 64), **backend):
     streams = Streams(range(runs), "test")
-    network = Convolutions(shape, widths, 32, lambda *sizes: initial_layer(streams, *sizes, None), Backend(**backend))
+    backend = new_backend(**backend)
+    network = backend.fuse(
+        Convolutions(shape, widths, 32, lambda *sizes: initial_layer(streams, *sizes, None), backend)
+    )
+    assert (type(network) is not Convolutions) == (backend.tuned and backend.on_cpu)
     return network, torch.from_numpy(streams.integers(256, 5, *shape)).byte()
 
 
@@ -50,7 +55,9 @@ def assert_is_the_nature_cnn(network, pixels, tolerance):
 @pytest.mark.parametrize("tuned", [True, False])
 def test_acting_sees_each_change_of_the_weights(tuned):
     network, pixels = build((1, 36, 36), runs=1, bf16=True)
-    optimiser = Optimiser(network, "adam", 1e-8, torch.full((1, 1), 0.01), torch.ones(1, 1), Backend(tuned=tuned))
+    optimiser = new_backend(tuned=tuned).fuse(
+        Optimiser(network, "adam", 1e-8, torch.full((1, 1), 0.01), torch.ones(1, 1))
+    )
     for _ in range(3):
         with torch.no_grad():
             acted = network(pixels)

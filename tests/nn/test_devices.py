@@ -9,7 +9,7 @@ import torch
 import commands
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
-from rlsweep.nn import Backend
+from rlsweep.accelerate import TunedBackend
 from rlsweep.store import checkpoints
 from rlsweep.sweep.machine import Machine
 
@@ -33,7 +33,7 @@ def two_seeds(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_no_tensor_strays_from_the_device_and_nothing_reads_one_but_the_backend(case, monkeypatch):
-    monkeypatch.setattr(Backend, "array", lambda _, x: torch.zeros(x.shape, dtype=x.dtype).numpy())
+    monkeypatch.setattr(TunedBackend, "array", lambda _, x: torch.zeros(x.shape, dtype=x.dtype).numpy())
     trainer = trainer_for(*two_seeds(case), device="meta", bf16=True)
     outcome = train(trainer, 64)
     assert outcome.metrics and all(values.is_meta for values in outcome.metrics.values())
@@ -45,7 +45,7 @@ def test_no_tensor_strays_from_the_device_and_nothing_reads_one_but_the_backend(
 def test_graph_replay_changes_nothing(case, bf16, monkeypatch):
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
         trainers = [trainer_for(*two_seeds(case), device="cuda", bf16=bf16)]
-        monkeypatch.setattr(Backend, "accelerate", lambda _, function: function)
+        monkeypatch.setattr(TunedBackend, "accelerate", lambda _, function: function)
         trainers.append(trainer_for(*two_seeds(case), device="cuda", bf16=bf16))
         for trainer in trainers:
             train(trainer, 500)

@@ -3,15 +3,15 @@ import torch
 from gymnasium import spaces
 
 from jobs import job
+from rlsweep.accelerate import new_backend
 from rlsweep.envs import Spaces
-from rlsweep.nn import Backend
 from rlsweep.nn.distributions import distribution_for
-from rlsweep.nn.networks import normaliser_for
+from rlsweep.nn.policy import normaliser_for
 from rlsweep.streams import Streams
 
 
 def draw(action_space, output, count):
-    distribution = distribution_for(Spaces(spaces.Discrete(2), action_space), torch.tensor([-0.5]), Backend())
+    distribution = distribution_for(Spaces(spaces.Discrete(2), action_space), torch.tensor([-0.5]), new_backend())
     outputs = torch.tensor(output).repeat(1, count, 1)
     with torch.no_grad():
         action = distribution.sample(outputs, torch.from_numpy(distribution.noise(Streams([0], "test"), count)))
@@ -38,7 +38,9 @@ def test_several_choices_are_independent():
 
 def test_normaliser_uses_all_it_has_seen_and_learns_only_when_told():
     data = 1000 + Streams([0, 1], "test").normal(60, 3) * np.float32([1, 5, 0])
-    normaliser = normaliser_for(job().network, Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)), True, 2, Backend())
+    normaliser = normaliser_for(
+        job().network, Spaces(spaces.Box(0, 1, (3,)), spaces.Discrete(2)), True, 2, new_backend()
+    )
     for batch in np.split(data, 6, axis=1):
         normaliser.learn(batch.copy())
     assert normaliser(data + 1e6).max() == 10
@@ -49,7 +51,7 @@ def test_normaliser_uses_all_it_has_seen_and_learns_only_when_told():
 
 def test_pictures_lose_their_background_until_it_is_fixed():
     normaliser = normaliser_for(
-        job().network, Spaces(spaces.Box(0, 255, (1, 36, 36), np.uint8), spaces.Discrete(2)), True, 2, Backend()
+        job().network, Spaces(spaces.Box(0, 255, (1, 36, 36), np.uint8), spaces.Discrete(2)), True, 2, new_backend()
     )
 
     def pictures(count, *greys):

@@ -5,8 +5,8 @@ import torch
 
 import toy_envs
 from jobs import greedy_score, job, train, trainer_for
+from rlsweep.accelerate import new_backend
 from rlsweep.experience import minibatches
-from rlsweep.nn import Backend
 from rlsweep.nn.initial_weights import initial_layer
 from rlsweep.nn.lstm import Lstm
 from rlsweep.streams import Streams
@@ -42,7 +42,7 @@ def test_the_cell_is_torchs_lstm():
         getattr(reference, f"weight_{name}_l0").data = layer[0, :-1, order].T.contiguous()
         getattr(reference, f"bias_{name}_l0").data = layer[0, -1, order]
     x = torch.from_numpy(streams.normal(6 * 2, 3))
-    outputs, memory = Lstm(from_input, from_output, Backend())(x, torch.zeros(1, 2, 10), None)
+    outputs, memory = Lstm(from_input, from_output, new_backend())(x, torch.zeros(1, 2, 10), None)
     expected, final = reference(x.view(6, 2, 3))
     torch.testing.assert_close((outputs, memory), (expected.view(1, 12, 5), torch.cat(final, 2)))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from rlsweep import digits
 from rlsweep.agent.saved import Saved, policy_of
 from rlsweep.agent.video import film
-from rlsweep.config.code_digests import code_digests
+from rlsweep.code_digests import code_digests
 from rlsweep.config.pairing import check_evaluation
 from rlsweep.errors import UsageError, describe
 from rlsweep.report.statistics import over_seeds

@@ -15,6 +15,7 @@ from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.training.evaluation import evaluation_row
+from rlsweep.training.job import Job
 
 _LARGEST_GROUP = 32
 
@@ -89,13 +90,18 @@ def _ended(result: Result, status: str, error: str | None) -> Result:
     return dataclasses.replace(result, record=dataclasses.replace(result.record, status=status, error=error))  # type: ignore[arg-type]
 
 
+def _alike(one: Job, other: Job) -> bool:
+    return one.group_key == other.group_key and one.algorithm == other.algorithm
+
+
 def _groups(agents: Iterator[Saved]) -> Iterator[list[Saved]]:
     """Neighbours that can play as one batch, so that only a batch of them is in memory at a time."""
     group: list[Saved] = []
     for saved in agents:
         job = saved.job
         alone = job.trains_alone or job.spreads_over_cores or job.isolation != "none"
-        if group and (alone or len(group) == _LARGEST_GROUP or job.group_key != group[0].job.group_key):
+        alone = alone or not saved.run or saved.run.record().tags.get("group_size") == "1"  # it may have had to
+        if group and (alone or len(group) == _LARGEST_GROUP or not _alike(job, group[0].job)):
             yield group
             group = []
         group.append(saved)

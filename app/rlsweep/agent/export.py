@@ -16,13 +16,14 @@ from torch.utils._pytree import tree_map
 from rlsweep.agent.saved import Saved
 from rlsweep.envs import Spaces
 from rlsweep.errors import UsageError, describe
+from rlsweep.nn import Exportable
 from rlsweep.store.files import replacing
 
 
 class _Program(torch.nn.Module):
     """The tensor form of `Spaces.encode_observation`, the policy and `Spaces.decode_actions`, for a batch."""
 
-    def __init__(self, policy: Any, described: Spaces, sample: bool) -> None:
+    def __init__(self, policy: Exportable, described: Spaces, sample: bool) -> None:
         super().__init__()
         self.policy, self._spaces, self._sample = policy, described, sample
         self._normalise = policy.prepare.as_tensor_function()
@@ -86,15 +87,14 @@ def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int
     return member, end
 
 
-def export(saved: Saved, path: Path | None, log_model: bool) -> None:
+def trace(saved: Saved) -> tuple[torch.export.ExportedProgram, dict[str, Any]]:
+    """The program, and an example of its arguments by name."""
     job, described, policy = saved.job, saved.spaces, saved.policy(tuned=False)
-    if not hasattr(policy, "decide"):
-        raise UsageError(f"The policy of {job.trainer} cannot be exported: it has no decide(inputs, memory, sample).")
-    path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
-    if path.suffix != ".pt2":
-        raise UsageError(f"The name of an exported program ends in .pt2, and {path.name} does not.")
+    if not isinstance(policy, Exportable):
+        raise UsageError(
+            f"The policy of {job.trainer} cannot be exported: it needs prepare and decide(inputs, memory, sample)."
+        )
     sample = job.evaluation.sample_actions
-
     examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
     if _takes_mask(described):
         examples["action_mask"] = torch.ones(3, sum(described.choices), dtype=torch.int8)
@@ -111,15 +111,24 @@ def export(saved: Saved, path: Path | None, log_model: bool) -> None:
             )
     except Exception as error:
         raise UsageError(f"torch.export cannot trace this agent. {describe(error)[:300]}") from error
+    return program, examples
+
+
+def export(saved: Saved, path: Path | None, log_model: bool) -> None:
+    path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
+    if path.suffix != ".pt2":
+        raise UsageError(f"The name of an exported program ends in .pt2, and {path.name} does not.")
+    program, examples = trace(saved)
     with replacing(path) as draft:
         torch.export.save(program, draft)
 
+    sample, memory = saved.job.evaluation.sample_actions, examples.get("memory")
     print(f"Exported the {saved.name} checkpoint, {'sampled' if sample else 'greedy'}, to {path}")
     results = "action" if memory is None else "action, memory"
     print(f"  {results} = torch.export.load({str(path)!r}).module()({', '.join(examples)})")
     print(
         "  Each has a batch axis first."
-        + ("" if memory is None else f" Memory starts as zeros [batch, {memory.shape[2]}].")
+        + ("" if memory is None else f" Memory starts as zeros [batch, {memory.shape[1]}].")
     )
     if log_model:
         from rlsweep.tracking import agents

@@ -11,19 +11,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from rlsweep.accelerate import new_backend
 from rlsweep.config.later_overrides import with_evaluation_overrides
 from rlsweep.config.schema import as_config, parse_job
 from rlsweep.envs import Spaces
 from rlsweep.errors import UsageError
 from rlsweep.loading import load_class
-from rlsweep.nn import Backend, Policy
+from rlsweep.nn import Policy
 from rlsweep.store import checkpoints
 from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
+from rlsweep.training.building import group_of
 from rlsweep.training.job import Job
-from rlsweep.training.worker import group_of
 
 Which = Literal["latest", "best"]
 
@@ -116,8 +117,7 @@ class Saved:
 
 def policy_of(agents: Sequence[Saved], tuned: bool = True) -> Policy:
     """Of agents that could train as one group. On the CPU and in fp32, wherever they were trained."""
-    backend = Backend(tuned=tuned)
-    backend.graphs = False  # users copy agents and share them between threads, which a recording cannot take
+    backend = new_backend(tuned=tuned, record=False)  # users copy agents and share them between threads
     group = group_of([saved.job for saved in agents], backend, spaces=agents[0].spaces)
     policy = load_class(agents[0].job.trainer, "algorithm._target_").new_policy(group)
     for run, saved in enumerate(agents):

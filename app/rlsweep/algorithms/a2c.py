@@ -3,18 +3,14 @@
 Losses are means over the batch, and a time limit is bootstrapped from the true last observation.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from torch import Tensor
 
 from rlsweep import experience
 from rlsweep.algorithms.interface import Group, Outcome
-from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, actor_critic, squared_error
+from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, actor_critic
 from rlsweep.state import State
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -24,7 +20,7 @@ class A2CSettings(OnPolicySettings):
 
 def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
     """-log pi(a|s) * A for each sample, [runs, batch]."""
-    return log_prob * -advantage
+    return -log_prob * advantage
 
 
 class A2C:
@@ -34,32 +30,34 @@ class A2C:
     def __init__(self, group: Group[A2CSettings]) -> None:
         self._settings, self._total_steps = group.settings, group.total_steps
         self._gamma, self._gae_lambda = group.per_run("gamma"), group.per_run("gae_lambda")
+        self._value_weight, self._entropy_weight = group.per_run("value_weight"), group.per_run("entropy_weight")
         self._learner = Learner(group)
-        self.policy, self._players = self._learner.policy, self._learner.players
-        self.optimiser = self._learner.optimiser
+        self.policy, self.optimiser, self._envs = self._learner.policy, self._learner.optimiser, self._learner.players
         self._update = group.backend.accelerate(self._learn_from)
 
     def step(self) -> Outcome:
-        return self.learn(self._players.steps / self._total_steps)
+        return self.learn(self._envs.steps / self._total_steps)
 
     def learn(self, fraction_done: float) -> Outcome:
         self._learner.learning_rate.advance(fraction_done)
         rollout, episodes = self._learner.collector.collect()
-        return Outcome(self._players.steps, episodes, self._update(rollout), self._players.faults)
+        return Outcome(self._envs.steps, episodes, self._update(rollout), self._envs.faults)
 
     def _learn_from(self, rollout: experience.Rollout) -> dict[str, Tensor]:
         log_prob, entropy, value = self.policy.score(rollout.decisions)
-        baseline = value.detach()
-        advantage = experience.advantages(rollout, baseline, self._gamma, self._gae_lambda)
-        target = advantage + baseline
+        advantage = experience.advantages(rollout, value.detach(), self._gamma, self._gae_lambda)
+        target = advantage + value.detach()
         if self._settings.normalise_advantages:
             advantage = experience.standardised(advantage)
-        terms = self._learner.improve(policy_gradient_loss(log_prob, advantage), squared_error(value, target), entropy)
-        return {**terms, "value": baseline, "value_target": target}
+
+        policy_loss, value_loss = policy_gradient_loss(log_prob, advantage), (value - target) ** 2
+        norm = self.optimiser.minimise(policy_loss + self._value_weight * value_loss - self._entropy_weight * entropy)
+        losses = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+        return {**losses, "gradient_norm": norm, "value": value, "value_target": target}
 
     @property
     def state(self) -> State:
         return self._learner.state
 
     def close(self) -> None:
-        self._players.close()
+        self._envs.close()

@@ -5,21 +5,18 @@ on across episodes, so that their last steps are learned from too. The order of 
 not repeat.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Self
+
+from torch import Tensor
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.asynchronous import Asynchronous, WorkerSettings
 from rlsweep.algorithms.descent import DescentSettings, optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Finite, Fraction, Natural, NonNegative
+from rlsweep.settings import Count, Finite, Fraction, Natural, NonNegative, at_most
 from rlsweep.state import State, combine
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,9 @@ class AsyncQSettings(WorkerSettings, DescentSettings):
     def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
         return {"buffer_max": 3 * self.buffer_max * self.num_envs * spaces.agents * (spaces.observation_bytes + 20)}
 
+    def shrunk(self) -> Self:
+        return at_most(self, workers=1, num_envs=4, buffer_max=8, buffer_min=2)
+
 
 def returns(window: experience.Window, gamma: float) -> Tensor:
     """G[t] = r[t] + gamma * G[t + 1], with the recorded V in place of G at a cut. [runs, samples]."""
@@ -60,12 +60,9 @@ def returns(window: experience.Window, gamma: float) -> Tensor:
 
 
 def loss_terms(q: Tensor, average_q: Tensor, target: Tensor, next_value: Tensor, gamma: float) -> dict[str, Tensor]:
-    """For each sample, where q is the value of the action taken.
-
-    accuracy = (1 - gamma) (q - G)^2, consistency = (q - V[t + 1])^2, advantage = q - the average Q.
-    """
-    error, change = q - target, q - next_value
-    return {"accuracy": (1 - gamma) * error * error, "consistency": change * change, "advantage": q - average_q}
+    """For each sample, where q is the value of the action taken, the target is G and the next value is V[t + 1]."""
+    accuracy, consistency = (1 - gamma) * (q - target) ** 2, (q - next_value) ** 2
+    return {"accuracy": accuracy, "consistency": consistency, "advantage": q - average_q}
 
 
 class QLearner:
@@ -110,5 +107,6 @@ class QLearner:
 
 
 class AsyncQ(Asynchronous):
-    Settings, learner = AsyncQSettings, QLearner
+    Settings = AsyncQSettings
+    learner = QLearner
     new_policy = staticmethod(QLearner.new_policy)

@@ -1,17 +1,13 @@
 """The settings of gradient descent, which every algorithm that uses it names alike."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import torch
 
 from rlsweep import nn
+from rlsweep.algorithms.interface import Group
 from rlsweep.settings import Decay, PerRun, Positive
-
-if TYPE_CHECKING:
-    from torch.nn import Module
-
-    from rlsweep.algorithms.interface import Group
 
 
 @dataclass(frozen=True)
@@ -23,8 +19,9 @@ class DescentSettings:
     optimiser_epsilon: Positive
 
 
-def optimiser_for(module: Module, group: Group[Any]) -> tuple[nn.Optimiser, nn.Schedule]:
+def optimiser_for(module: torch.nn.Module, group: Group[Any]) -> tuple[nn.Optimiser, nn.Schedule]:
     """An optimiser, and the schedule of its learning rate."""
     settings, limit = group.settings, group.per_run("max_gradient_norm")
     rate = nn.Schedule(group.per_run("learning_rate"), settings.learning_rate_decay)
-    return nn.Optimiser(module, settings.optimiser, settings.optimiser_epsilon, rate.value, limit, group.backend), rate
+    optimiser = nn.Optimiser(module, settings.optimiser, settings.optimiser_epsilon, rate.value, limit)
+    return group.backend.fuse(optimiser), rate

@@ -4,23 +4,20 @@ dueling heads (Wang et al. 2016) and n-step returns, uncorrected as in Rainbow (
 The loss is a mean over the batch, every interval counts agent steps, and a time limit is not an ending.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
-from rlsweep.algorithms.off_policy import OffPolicySettings
-from rlsweep.settings import Count, Fraction, PerRun, Positive
+from rlsweep.algorithms.off_policy import OffPolicySettings, ReplayBuffer
+from rlsweep.settings import Count, Fraction, PerRun, Positive, at_most
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,9 @@ class DQNSettings(OffPolicySettings):
         held_out = self.held_out_states * spaces.observation_bytes
         return {**super().memory_needed(spaces, network), "held_out_states": held_out}
 
+    def shrunk(self) -> Self:
+        return at_most(super().shrunk(), target_interval=24, held_out_states=4)
+
 
 def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
     """r + discount * judge(s', argmax chooser(s')), from next-state values [runs, batch, actions].
@@ -58,8 +58,7 @@ def q_target(reward: Tensor, discount: Tensor, chooser: Tensor, judge: Tensor) -
 
 def huber(error: Tensor, delta: Tensor) -> Tensor:
     """error^2 / 2 within delta [runs, 1] of zero and linear beyond, which clips each sample's slope to delta."""
-    slope = error.detach().clamp(-delta, delta)
-    return slope * (error - 0.5 * slope)
+    return torch.where(error.abs() <= delta, 0.5 * error**2, delta * (error.abs() - 0.5 * delta))
 
 
 def epsilon_at(fraction_done: float, final: np.ndarray, exploration_fraction: np.ndarray) -> np.ndarray:
@@ -79,18 +78,8 @@ class DQN:
         self._group, settings, backend = group, group.settings, group.backend
         self.policy, self._target = self.new_policy(group), self.new_policy(group)
         self._optimiser, self._learning_rate = optimiser_for(self.policy, group)
-        self._explorer = experience.Explorer(
-            group.start_envs(settings.num_envs),
-            group.spaces,
-            settings.replay_size,
-            settings.normalise_rewards,
-            settings.exploration_persistence,
-            group.streams("actions"),
-            backend,
-        )
-        self._draws = group.streams("replay")
-        self._gamma = group.per_run_array("gamma")
-        self._huber_delta = group.per_run("huber_delta")
+        self._replay = ReplayBuffer(group, self.policy, settings.exploration_persistence)
+        self._huber_delta, self._double_q = group.per_run("huber_delta"), settings.double_q
         self._exploration = group.per_run_array("final_epsilon"), group.per_run_array("exploration_fraction")
         self._update = backend.accelerate(self._learn_from)
 
@@ -101,35 +90,33 @@ class DQN:
         self._average_return = experience.MovingAverage(len(group.runs), decay=0.95)
 
     def _epsilon(self) -> np.ndarray:
-        if self._explorer.steps < self._group.settings.warm_up_steps:
-            return np.ones_like(self._gamma)
-        return epsilon_at(self._explorer.steps / self._group.total_steps, *self._exploration)
+        if self._replay.steps < self._group.settings.warm_up_steps:
+            return np.ones(len(self._group.runs))
+        return epsilon_at(self._replay.steps / self._group.total_steps, *self._exploration)
 
     def step(self) -> Outcome:
-        settings, explorer = self._group.settings, self._explorer
-        before = explorer.steps
+        replay, interval, metrics = self._replay, self._group.settings.target_interval, {}
+        before = replay.steps
         self._learning_rate.advance(before / self._group.total_steps)
-        episodes = explorer.play(self.policy, self._epsilon()[:, None, None], settings.rollout_steps)
+        episodes = replay.collect(self._epsilon()[:, None, None])
         for run, score in envs.whole_episodes(episodes)[["run", "score"]] if len(episodes) else ():
             self._average_return.add(score, run)
-        if explorer.steps // settings.target_interval > before // settings.target_interval:
-            self._target.copy_from(self.policy)
+        if replay.steps // interval > before // interval:
+            nn.hard_update(self._target, self.policy)
 
-        metrics = {}
-        if explorer.replay.steps >= settings.warm_up_steps:
-            for _ in range(settings.updates):
-                batch = explorer.sample(
-                    settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare
-                )
-                metrics = self._update(batch)
+        for batch in replay.batches():
+            metrics = self._update(batch)
+        if metrics:
             self._average_loss.add(self._group.backend.array(metrics["loss"].detach()).mean(1))
-        return Outcome(explorer.steps, episodes, metrics, explorer.envs.faults, self._diagnose)
+        return Outcome(replay.steps, episodes, metrics, replay.faults, self._diagnose)
 
     def _learn_from(self, batch: experience.Transitions) -> dict[str, Tensor]:
-        judge = self._target.values(batch.next_observation)
-        chooser = self.policy.values(batch.next_observation) if self._group.settings.double_q else judge
+        with torch.no_grad():
+            judge = self._target(batch.next_observation)
+            chooser = self.policy(batch.next_observation) if self._double_q else judge
+            target = q_target(batch.reward, batch.discount, chooser, judge)
         q = self.policy(batch.observation).gather(2, batch.action).squeeze(2)
-        loss = huber(q - q_target(batch.reward, batch.discount, chooser, judge), self._huber_delta)
+        loss = huber(q - target, self._huber_delta)
         return {"loss": loss, "q": q, "gradient_norm": self._optimiser.minimise(loss)}
 
     def _diagnose(self) -> dict[str, np.ndarray]:
@@ -144,9 +131,9 @@ class DQN:
 
     @property
     def state(self) -> State:
-        learning = combine(policy=self.policy, target=self._target, optimiser=self._optimiser, draws=self._draws)
+        learning = combine(policy=self.policy, target=self._target, optimiser=self._optimiser)
         averages = combine(average_loss=self._average_loss, average_return=self._average_return)
-        return {**self._explorer.state, **learning, **averages}
+        return {**self._replay.state, **learning, **averages}
 
     def close(self) -> None:
-        self._explorer.envs.close()
+        self._replay.close()

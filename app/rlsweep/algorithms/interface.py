@@ -1,19 +1,20 @@
 """What a trainer is given, and what it gives back."""
 
-from __future__ import annotations
-
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from torch import Tensor
 
-from rlsweep import envs, experience, nn
+from rlsweep import envs, nn
+from rlsweep.errors import UsageError
+from rlsweep.parallel.actors import Cluster
+from rlsweep.settings import per_run_names
 from rlsweep.state import State
 from rlsweep.streams import Streams
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 Settings = TypeVar("Settings")
 
@@ -30,13 +31,27 @@ class Group(Generic[Settings]):
     backend: nn.Backend
     total_steps: int
     first_step: int = 0
-    cluster: experience.Cluster | None = None
+    cluster: Cluster | None = None
     """The actors that play for a trainer whose settings have `takes_actors`."""
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
-        """For the fields that all runs share."""
-        return self.runs[0]
+        """For the fields that all runs share. Reading one in which they differ raises, and they then train apart."""
+        differing = self.differing
+        if not differing:
+            return self.runs[0]
+        shared, kind = copy.copy(self.runs[0]), type(self.runs[0])
+        for name in differing:
+            vars(shared).pop(name, None)
+        guarded = type(kind.__name__, (kind,), {"__slots__": (), **{name: _refusing(name) for name in differing}})
+        object.__setattr__(shared, "__class__", guarded)
+        return shared
+
+    @property
+    def differing(self) -> list[str]:
+        """The settings that are not the same for all runs."""
+        names = sorted(per_run_names(self.runs[0].__class__))
+        return [name for name in names if any(getattr(run, name) != getattr(self.runs[0], name) for run in self.runs)]
 
     def per_run(self, name: str) -> Tensor:
         """A setting as [runs, 1]."""
@@ -55,6 +70,13 @@ class Group(Generic[Settings]):
         return started
 
 
+def _refusing(name: str) -> property:
+    def refuse(_: object) -> None:
+        raise UsageError(f'group.settings.{name} differs between the runs; read it with group.per_run("{name}")')
+
+    return property(refuse)
+
+
 class Outcome(NamedTuple):
     steps: int
     """Agent steps that each run has taken in all."""
@@ -65,18 +87,12 @@ class Outcome(NamedTuple):
     A run with a value that is not finite has diverged."""
     faults: Mapping[int, BaseException]
     """Runs whose environment has failed."""
-    diagnose: Callable[[], Mapping[str, np.ndarray]] = dict
+    diagnose: Callable[[], Mapping[str, Tensor | np.ndarray]] = dict
     """More metrics, worked out only when a row is logged. NaN means that a run has no value yet."""
 
 
 class Trainer(Protocol):
-    """Built from a `Group`. Its class names its settings dataclass as `Settings`.
-
-    The settings may define `check(spaces, network, total_steps)`, to refuse a pairing with a UsageError;
-    `unused(spaces, network)`, the keys that would have no effect, each with the reason; and
-    `memory_needed(spaces, network)`, the bytes that each large setting costs a run. With `spreads_over_cores` set,
-    runs are not batched, and each may start as many processes as its backend has threads.
-    """
+    """Built from a `Group`. Its class names its settings dataclass as `Settings`: see `protocols.py`."""
 
     @staticmethod
     def new_policy(group: Group[Any]) -> nn.Policy:

@@ -1,13 +1,18 @@
-"""The settings that DQN and SAC have in common."""
+"""The settings and the replay that off-policy algorithms have in common."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
-from rlsweep import envs, nn
+import numpy as np
+from torch import Tensor
+
+from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import DescentSettings
+from rlsweep.algorithms.interface import Group
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Fraction, Natural, PerRun
+from rlsweep.settings import Count, Fraction, Natural, PerRun, at_most
+from rlsweep.state import State, combine
 
 
 @dataclass(frozen=True)
@@ -31,3 +36,48 @@ class OffPolicySettings(DescentSettings):
 
     def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
         return {"replay_size": self.replay_size * (spaces.frame_bytes + 4 * spaces.action_size + 16)}
+
+    def shrunk(self) -> Self:
+        return at_most(self, num_envs=4, rollout_steps=4, updates=2, batch_size=32, replay_size=2000, warm_up_steps=8)
+
+
+class ReplayBuffer:
+    """A policy's environments, and the replay that they fill."""
+
+    def __init__(self, group: Group[Any], policy: nn.Exploring, persistence: float = 0.0) -> None:
+        """`persistence` times epsilon is the chance of repeating the last action."""
+        self._settings, self._policy, self._backend = group.settings, policy, group.backend
+        self._gamma, self._draws = group.per_run_array("gamma"), group.streams("replay")
+        self._envs = group.start_envs(self._settings.num_envs)
+        options = self._settings.replay_size, self._settings.normalise_rewards, persistence
+        self._collector = experience.ReplayCollector(
+            self._envs, group.spaces, *options, group.streams("actions"), group.backend
+        )
+        self.faults = self._envs.faults
+
+    @property
+    def steps(self) -> int:
+        """That each run has taken."""
+        return self._envs.episodes.steps
+
+    def collect(self, epsilon: np.ndarray | float = 0.0) -> np.ndarray:
+        """Add `rollout_steps` steps of each environment, at random during the warm-up. Returns the episodes."""
+        warming_up = self.steps < self._settings.warm_up_steps
+        return self._collector.play(self._policy, 1.0 if warming_up else epsilon, self._settings.rollout_steps)
+
+    def batches(self) -> Iterator[experience.Transitions]:
+        """One for each of `updates`, and none during the warm-up."""
+        settings, collector = self._settings, self._collector
+        for _ in range(settings.updates if collector.replay.steps >= settings.warm_up_steps else 0):
+            yield collector.sample(settings.batch_size, self._gamma, settings.n_step, self._draws, self._policy.prepare)
+
+    def normal_like(self, x: Tensor) -> Tensor:
+        """`torch.randn_like`, with each run's rows from that run's own stream."""
+        return self._backend.tensor(self._draws.normal(*x.shape[1:]))
+
+    @property
+    def state(self) -> State:
+        return {**self._collector.state, **combine(draws=self._draws)}
+
+    def close(self) -> None:
+        self._envs.close()

@@ -1,19 +1,14 @@
 """The settings and the parts that A2C, A3C and PPO have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import DescentSettings, optimiser_for
-from rlsweep.settings import Count, Finite, Fraction, NonNegative, PerRun
+from rlsweep.algorithms.interface import Group
+from rlsweep.parallel.actors import Actors, ActorSetup
+from rlsweep.settings import Count, Finite, Fraction, NonNegative, PerRun, at_most
 from rlsweep.state import State, combine
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from rlsweep.algorithms.interface import Group
 
 
 @dataclass(frozen=True)
@@ -38,11 +33,8 @@ class OnPolicySettings(DescentSettings):
         rollout = self.num_envs * self.rollout_steps * spaces.agents * (2 * spaces.observation_bytes + 64)
         return {"num_envs" if self.num_envs > self.rollout_steps else "rollout_steps": rollout}
 
-
-def squared_error(value: Tensor, target: Tensor) -> Tensor:
-    """The critic's loss for each sample."""
-    error = value - target
-    return error * error
+    def shrunk(self) -> Self:
+        return at_most(self, num_envs=4, rollout_steps=16)
 
 
 def actor_critic(group: Group[Any]) -> nn.ActorCritic:
@@ -50,33 +42,29 @@ def actor_critic(group: Group[Any]) -> nn.ActorCritic:
     return nn.ActorCritic(group.network, group.spaces, normalise, log_std, group.streams("weights"), group.backend)
 
 
-def _players(group: Group[Any], policy: nn.ActorCritic) -> experience.Players:
+def _sampler(group: Group[Any], policy: nn.ActorCritic) -> experience.Sampler:
     settings, backend = group.settings, group.backend
     if group.cluster is None:
-        return experience.Player(group.start_envs(settings.num_envs), policy, backend)
-    set_up = {"seeds": list(group.seeds), "first_step": group.first_step, "normalise": settings.normalise_observations}
-    set_up |= {"tuned": backend.tuned, "bf16": backend.bf16}
-    stage = experience.Stage(group.environment, group.network)
-    return experience.Actors(group.cluster, stage, policy, settings.num_envs, set_up)
+        return experience.RolloutWorker(group.start_envs(settings.num_envs), policy, backend)
+    options = {"seeds": list(group.seeds), "first_step": group.first_step, "normalise": settings.normalise_observations}
+    options |= {"tuned": backend.tuned, "bf16": backend.bf16}
+    return Actors(group.cluster, ActorSetup(group.environment, group.network), policy, settings.num_envs, options)
 
 
 class Learner:
-    """An actor-critic, the collector that plays it and the optimiser that improves it."""
+    """An actor-critic `policy`, its `optimiser`, the `players` that step its environments, and a `collector`."""
 
     def __init__(self, group: Group[Any]) -> None:
-        settings = group.settings
+        settings, rows = group.settings, group.settings.num_envs * group.spaces.agents
         self.policy = actor_critic(group)
         self.optimiser, self.learning_rate = optimiser_for(self.policy, group)
-        self._value_weight, self._entropy_cost = group.per_run("value_weight"), -group.per_run("entropy_weight")
-        self.players = _players(group, self.policy)
-        rows, gamma = settings.num_envs * group.spaces.agents, group.per_run_array("gamma")
-        self.collector = experience.Collector(
+        self.players = _sampler(group, self.policy)
+        scaler = experience.RewardScaler(group.per_run_array("gamma"), rows, group.network.variance_epsilon)
+        self.collector = experience.RolloutCollector(
             self.players,
             self.policy,
             (settings.rollout_steps, rows),
-            experience.RewardScaler(gamma, rows, group.network.variance_epsilon)
-            if settings.normalise_rewards
-            else None,
+            scaler if settings.normalise_rewards else None,
             group.streams("actions"),
             group.backend,
         )
@@ -84,9 +72,3 @@ class Learner:
     @property
     def state(self) -> State:
         return combine(policy=self.policy, collector=self.collector, optimiser=self.optimiser)
-
-    def improve(self, policy_loss: Tensor, value_loss: Tensor, entropy: Tensor) -> dict[str, Tensor]:
-        """One step down mean(policy_loss + value_weight * value_loss - entropy_weight * entropy), all [runs, batch]."""
-        loss = policy_loss.addcmul(self._value_weight, value_loss).addcmul(self._entropy_cost, entropy)
-        norm = self.optimiser.minimise(loss)
-        return {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy, "gradient_norm": norm}

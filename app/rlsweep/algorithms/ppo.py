@@ -1,22 +1,21 @@
-"""Proximal policy optimisation with the clipped objective (Schulman et al. 2017).
+"""Proximal policy optimisation with the clipped objective (Schulman et al. 2017, algorithm 1).
 
 Advantages are standardised over the whole rollout, the value loss is not clipped, and a time limit is bootstrapped from
-the true last observation.
+the true last observation. Tensors are [runs, samples], and a setting from `per_run` is [runs, 1].
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Self
+
+import torch
+from torch import Tensor
 
 from rlsweep import experience, nn
 from rlsweep.algorithms.interface import Group, Outcome
-from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, actor_critic, squared_error
-from rlsweep.settings import Count, Decay, PerRun, Positive
+from rlsweep.algorithms.on_policy import Learner, OnPolicySettings, actor_critic
+from rlsweep.settings import Count, Decay, PerRun, Positive, at_most
 from rlsweep.state import State, combine
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -26,13 +25,23 @@ class PPOSettings(OnPolicySettings):
     clip: PerRun[Positive]
     clip_decay: Decay
 
+    def shrunk(self) -> Self:
+        return at_most(super().shrunk(), epochs=2, batch_size=32)
+
 
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
-    """-min(r * A, clamp(r, 1 - clip, 1 + clip) * A) for each sample (eq. 7). Inputs [runs, batch], clip [runs, 1]."""
-    bounded = ratio.detach().clamp(1 - clip, 1 + clip)  # where it differs from the ratio, it has no slope
-    cost = -advantage
-    free, clipped = ratio * cost, bounded * cost
-    return free.where(free >= clipped, clipped)
+    """The policy's loss for each sample: the objective of eq. 7, negated."""
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def diagnostics(ratios: list[Tensor], clip: Tensor, value: Tensor, target: Tensor) -> dict[str, Tensor]:
+    """Over all minibatches of all epochs. The mean of r - 1 - log r estimates KL(old policy || new policy)."""
+    ratio = torch.cat(ratios, 1)
+    return {
+        "approx_kl": ratio - 1 - ratio.clamp(min=1e-30).log(),
+        "clip_fraction": ((ratio - 1).abs() > clip).float(),
+        "explained_variance": experience.explained_variance(value, target),
+    }
 
 
 class PPO:
@@ -42,44 +51,51 @@ class PPO:
     def __init__(self, group: Group[PPOSettings]) -> None:
         self._settings, self._total_steps = group.settings, group.total_steps
         self._gamma, self._gae_lambda = group.per_run("gamma"), group.per_run("gae_lambda")
+        self._value_weight, self._entropy_weight = group.per_run("value_weight"), group.per_run("entropy_weight")
         self._clip = nn.Schedule(group.per_run("clip"), group.settings.clip_decay)
         self._learner = Learner(group)
-        self.policy, self._players = self._learner.policy, self._learner.players
+        self.policy, self._optimiser, self._envs = self._learner.policy, self._learner.optimiser, self._learner.players
         self._shuffles = group.streams("minibatches")
         self._update = group.backend.accelerate(self._learn_from)
 
     def step(self) -> Outcome:
         settings = self._settings
         for schedule in (self._learner.learning_rate, self._clip):
-            schedule.advance(self._players.steps / self._total_steps)
+            schedule.advance(self._envs.steps / self._total_steps)
         rollout, episodes = self._learner.collector.collect()
 
-        old_log_prob, _, old_value = self.policy.score_without_gradient(rollout.decisions)
-        advantage = experience.advantages(rollout, old_value, self._gamma, self._gae_lambda)
+        with torch.no_grad():  # the weights are still those that played the rollout
+            old_log_prob, _, old_value = self.policy.score(rollout.decisions)
+        advantage = experience.advantages(rollout, old_value, self._gamma, self._gae_lambda)  # eqs. 11 and 12
         target = advantage + old_value
         if settings.normalise_advantages:
             advantage = experience.standardised(advantage)
 
+        ratios = []
         for _ in range(settings.epochs):
             for decisions, columns in experience.minibatches(
                 settings.batch_size, self._shuffles, rollout.decisions, old_log_prob, advantage, target
             ):
                 metrics, ratio = self._update(decisions, *columns)
-        ratio = ratio.detach()
-        metrics["approx_kl"] = ratio - 1 - ratio.clamp(min=1e-30).log()
-        return Outcome(self._players.steps, episodes, metrics, self._players.faults)
+                ratios.append(ratio)
+        diagnose = partial(diagnostics, ratios, self._clip.value, old_value, target)
+        return Outcome(self._envs.steps, episodes, metrics, self._envs.faults, diagnose)
 
     def _learn_from(
         self, decisions: nn.Decisions, old_log_prob: Tensor, advantage: Tensor, target: Tensor
     ) -> tuple[dict[str, Tensor], Tensor]:
         log_prob, entropy, value = self.policy.score(decisions)
-        ratio = (log_prob - old_log_prob).exp()
+        ratio = torch.exp(log_prob - old_log_prob)
         policy_loss = clipped_surrogate(ratio, advantage, self._clip.value)
-        return self._learner.improve(policy_loss, squared_error(value, target), entropy), ratio
+        value_loss = (value - target) ** 2
+        loss = policy_loss + self._value_weight * value_loss - self._entropy_weight * entropy  # eq. 9, negated
+        norm = self._optimiser.minimise(loss)  # each run's mean
+        metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy, "gradient_norm": norm}
+        return metrics, ratio.detach()
 
     @property
     def state(self) -> State:
         return {**self._learner.state, **combine(shuffles=self._shuffles)}
 
     def close(self) -> None:
-        self._players.close()
+        self._envs.close()

@@ -1,23 +1,22 @@
-"""Soft actor-critic with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications").
+"""Soft actor-critic with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications", algorithm 1).
 
-The temperature's loss is taken in its logarithm, and a time limit is not an ending.
+The temperature's loss is taken in its logarithm, and a time limit is not an ending. Actions are scaled to [-1, 1].
+Tensors are [runs, batch, ...], and a setting from `per_run` is [runs, 1].
 """
 
-from __future__ import annotations
-
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
-from rlsweep.algorithms.off_policy import OffPolicySettings
-from rlsweep.errors import UsageError
+from rlsweep.algorithms.off_policy import OffPolicySettings, ReplayBuffer
 from rlsweep.settings import Finite, Fraction, PerRun, Positive
 from rlsweep.state import State, combine
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -27,37 +26,27 @@ class SACSettings(OffPolicySettings):
     target_entropy: PerRun[Finite]
 
     def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
-        return {
-            "network.shared": "sac has no actor and critic with layers to share",
-            "network.last_activation": "all of sac's layers use network.activation",
-        }
+        return {"network.shared": "sac's actor and critics share no layers"}
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
-        if spaces.action_kind != "continuous":
-            raise UsageError(
-                f"sac needs continuous actions, and these are {spaces.action_kind}. Did you mean algorithm=ppo?"
-            )
-        spaces.require_bounded_actions("sac")
+        spaces.require_continuous_actions("sac")
         network.require_dense("sac", spaces)
         super().check(spaces, network, total_steps)
 
 
-def soft_target(
-    reward: Tensor, discount: Tensor, next_value: Tensor, next_log_prob: Tensor, temperature: Tensor
-) -> Tensor:
-    """r + discount * (Q(s', a') - temperature * log pi(a'|s')) (eqs. 3 and 5). Inputs [runs, batch] or [runs, 1]."""
-    return reward + discount * (next_value - temperature * next_log_prob)
+def soft_target(reward: Tensor, discount: Tensor, next_q: Tensor, next_log_prob: Tensor, temperature: Tensor) -> Tensor:
+    """r + discount * V(s'), where V(s') = Q(s', a') - temperature * log pi(a'|s') (eqs. 3 and 5)."""
+    return reward + discount * (next_q - temperature * next_log_prob)
 
 
-def critic_loss(first: Tensor, second: Tensor, target: Tensor) -> Tensor:
-    """Half the squared error of each critic (eq. 5)."""
-    one, other = first - target, second - target
-    return 0.5 * (one * one + other * other)
+def critic_loss(q: Tensor, target: Tensor) -> Tensor:
+    """Eq. 5."""
+    return 0.5 * (q - target) ** 2
 
 
-def actor_loss(log_prob: Tensor, value: Tensor, temperature: Tensor) -> Tensor:
-    """temperature * log pi(a|s) - Q(s, a) (eq. 9)."""
-    return temperature * log_prob - value
+def actor_loss(log_prob: Tensor, q: Tensor, temperature: Tensor) -> Tensor:
+    """Eq. 9."""
+    return temperature * log_prob - q
 
 
 def temperature_loss(log_temperature: Tensor, log_prob: Tensor, target_entropy: Tensor) -> Tensor:
@@ -65,74 +54,85 @@ def temperature_loss(log_temperature: Tensor, log_prob: Tensor, target_entropy: 
     return -log_temperature * (log_prob.detach() + target_entropy)
 
 
-class SAC:
-    Settings = SACSettings
-
-    @staticmethod
-    def new_policy(group: Group[SACSettings]) -> nn.SoftActor:
-        options = group.settings.normalise_observations, group.per_run("initial_temperature")
-        return nn.SoftActor(group.network, group.spaces, *options, group.streams("weights"), group.backend)
+class SquashedGaussian(nn.ContinuousPolicy):
+    """a = tanh(u), where u = mean + std * noise (eq. 8, appendix C). It also holds the temperature."""
 
     def __init__(self, group: Group[SACSettings]) -> None:
-        self._group, settings, backend = group, group.settings, group.backend
-        self.policy = self.new_policy(group)
-        self._critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), backend)
-        self._targets = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), backend)
+        normalise, outputs = group.settings.normalise_observations, 2 * group.spaces.action_size
+        super().__init__(group.network, group.spaces, normalise, outputs, group.streams("weights"), group.backend)
+        self.log_temperature = torch.nn.Parameter(group.per_run("initial_temperature").log())
+
+    def _mean_and_log_std(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = self.body(inputs).chunk(2, dim=2)
+        return mean, log_std.clamp(-20, 2)
+
+    def forward(self, inputs: Tensor, noise: Tensor | None = None) -> Tensor:
+        mean, log_std = self._mean_and_log_std(inputs)
+        return torch.tanh(mean if noise is None else mean + log_std.exp() * noise)
+
+    def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """An action and its log-density (eq. 21), both differentiable."""
+        mean, log_std = self._mean_and_log_std(inputs)
+        u = mean + log_std.exp() * noise
+        log_normal = -0.5 * noise**2 - 0.5 * math.log(2 * math.pi) - log_std
+        log_slope = 2 * (math.log(2) - u + logsigmoid(2 * u))  # log(1 - tanh(u)^2), without its underflow
+        return torch.tanh(u), (log_normal - log_slope).sum(2)
+
+
+class SAC:
+    Settings = SACSettings
+    new_policy = SquashedGaussian
+
+    def __init__(self, group: Group[SACSettings]) -> None:
+        self.policy = SquashedGaussian(group)
+        # From one stream, so the targets start as copies of the critics.
+        self._critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
+        self._targets = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
         self._actor_optimiser, self._actor_rate = optimiser_for(self.policy, group)
         self._critic_optimiser, self._critic_rate = optimiser_for(self._critics, group)
-        self._explorer = experience.Explorer(
-            group.start_envs(settings.num_envs),
-            group.spaces,
-            settings.replay_size,
-            settings.normalise_rewards,
-            0.0,
-            group.streams("actions"),
-            backend,
-        )
-        self._draws = group.streams("replay")
-        self._gamma, self._tau = group.per_run_array("gamma"), group.per_run("tau")
+        self._replay, self._total_steps = ReplayBuffer(group, self.policy), group.total_steps
+        self._tau = group.per_run("tau")
         self._target_entropy = group.per_run("target_entropy") * group.spaces.action_size
-        self._update = backend.accelerate(self._learn_from)
+        self._update = group.backend.accelerate(self._learn_from)
 
     def step(self) -> Outcome:
-        settings, explorer = self._group.settings, self._explorer
+        replay, metrics = self._replay, {}
         for rate in self._actor_rate, self._critic_rate:
-            rate.advance(explorer.steps / self._group.total_steps)
-        episodes = explorer.play(self.policy, float(explorer.steps < settings.warm_up_steps), settings.rollout_steps)
-
-        metrics = {}
-        for _ in range(settings.updates if explorer.replay.steps >= settings.warm_up_steps else 0):
-            batch = explorer.sample(settings.batch_size, self._gamma, settings.n_step, self._draws, self.policy.prepare)
-            noises = (self._draws.normal(*batch.action.shape[1:]) for _ in range(2))
-            metrics = self._update(batch, *map(self._group.backend.tensor, noises))
-        return Outcome(explorer.steps, episodes, metrics, explorer.envs.faults)
+            rate.advance(replay.steps / self._total_steps)
+        episodes = replay.collect()
+        for batch in replay.batches():
+            metrics = self._update(batch, replay.normal_like(batch.action), replay.normal_like(batch.action))
+        return Outcome(replay.steps, episodes, metrics, replay.faults)
 
     def _learn_from(self, batch: experience.Transitions, noise: Tensor, next_noise: Tensor) -> dict[str, Tensor]:
-        actor, temperature = self.policy, self.policy.log_temperature.detach().exp()
-
-        next_action, next_log_prob = actor.sample_without_gradient(batch.next_observation, next_noise)
-        next_value = self._targets.lower_value(batch.next_observation, next_action)
-        target = soft_target(batch.reward, batch.discount, next_value, next_log_prob, temperature)
-        taken = actor.range.to_unit(batch.action)
-        critics_loss = critic_loss(*self._critics.forward(batch.observation, taken), target)
-        norm = self._critic_optimiser.minimise(critics_loss)
+        actor = self.policy
+        with torch.no_grad():
+            temperature = actor.log_temperature.exp()
+            next_action, next_log_prob = actor.sample(batch.next_observation, next_noise)
+            next_q = torch.minimum(*self._targets(batch.next_observation, next_action))
+            target = soft_target(batch.reward, batch.discount, next_q, next_log_prob, temperature)
+        q1, q2 = self._critics(batch.observation, actor.range.to_unit(batch.action))
+        critics_loss = critic_loss(q1, target) + critic_loss(q2, target)
+        norm = self._critic_optimiser.minimise(critics_loss)  # each run's mean
 
         action, log_prob = actor.sample(batch.observation, noise)
-        first, second = self._critics.forward(batch.observation, action, frozen=True)
-        actors_loss = actor_loss(log_prob, first.where(first <= second, second), temperature)
+        with nn.frozen(self._critics):
+            q = torch.minimum(*self._critics(batch.observation, action))
+        actors_loss = actor_loss(log_prob, q, temperature)
+        # No weight gets a gradient from both losses, so one step serves the actor and the temperature.
         self._actor_optimiser.minimise(
             actors_loss + temperature_loss(actor.log_temperature, log_prob, self._target_entropy)
         )
 
-        self._targets.move_towards(self._critics, self._tau)
+        nn.soft_update(self._targets, self._critics, self._tau)
         losses = {"critic_loss": critics_loss, "actor_loss": actors_loss, "gradient_norm": norm}
-        return {**losses, "q": first, "log_prob": log_prob, "temperature": temperature}
+        return {**losses, "q": q, "log_prob": log_prob, "temperature": temperature}
 
     @property
     def state(self) -> State:
-        networks = combine(policy=self.policy, critics=self._critics, targets=self._targets, draws=self._draws)
+        networks = combine(policy=self.policy, critics=self._critics, targets=self._targets)
         optimisers = combine(actor_optimiser=self._actor_optimiser, critic_optimiser=self._critic_optimiser)
-        return {**self._explorer.state, **networks, **optimisers}
+        return {**self._replay.state, **networks, **optimisers}
 
     def close(self) -> None:
-        self._explorer.envs.close()
+        self._replay.close()

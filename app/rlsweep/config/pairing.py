@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection
 
+from rlsweep.algorithms.protocols import ChecksPairing, HasEnvs, HasRollouts, HasWorkers, MayTakeActors, offers
 from rlsweep.errors import UsageError
 from rlsweep.store.objective import LENGTH, RETURN
 from rlsweep.training import baselines
@@ -21,13 +22,13 @@ def check_pairing(job: Job) -> None:
         for key in keys if getattr(job.hardware, mark) is None else ():
             if getattr(job.hardware, key) is not None:
                 raise UsageError(f"hardware.{key} would have no effect without hardware={group}.")
-    if job.hardware.actors and not getattr(job.algorithm, "takes_actors", False):
+    if job.hardware.actors and not (offers(job.algorithm, MayTakeActors) and job.algorithm.takes_actors):
         raise UsageError("hardware=distributed works with a2c and ppo. Did you mean hardware=cpu?")
     if job.hardware.actors and job.hardware.actors > job.algorithm.num_envs:
         raise UsageError(
             f"hardware.actors={job.hardware.actors} cannot share algorithm.num_envs={job.algorithm.num_envs}."
         )
-    if hasattr(job.algorithm, "check"):
+    if offers(job.algorithm, ChecksPairing):
         try:
             job.algorithm.check(job.spaces, job.network, job.total_steps)
         except UsageError as error:
@@ -61,18 +62,18 @@ def check_evaluation(job: Job) -> None:
 
 def _check_one_copy(job: Job) -> None:
     cause = f"Only one copy of {job.environment.name} can exist at a time"
-    if job.hardware.actors or hasattr(job.algorithm, "workers"):
+    if job.hardware.actors or offers(job.algorithm, HasWorkers):
         raise UsageError(f"{cause}, so it cannot be played by actors or workers. Did you mean algorithm=ppo?")
-    if getattr(job.algorithm, "num_envs", 1) > 1:
+    if offers(job.algorithm, HasEnvs) and job.algorithm.num_envs > 1:
         raise UsageError(f"{cause}, so algorithm.num_envs must be 1, not {job.algorithm.num_envs}.")
 
 
 def fitted_to_one_copy(job: Job, typed: Collection[str]) -> Job:
     """Where only one can exist, and the user has not chosen their number. An update still gets as many steps."""
     settings = job.algorithm
-    if job.isolation != "exclusive" or "algorithm.num_envs" in typed or not hasattr(settings, "num_envs"):
+    if job.isolation != "exclusive" or "algorithm.num_envs" in typed or not offers(settings, HasEnvs):
         return job
     changes = {"num_envs": 1}
-    if hasattr(settings, "rollout_steps") and "algorithm.rollout_steps" not in typed:
+    if offers(settings, HasRollouts) and "algorithm.rollout_steps" not in typed:
         changes["rollout_steps"] = settings.rollout_steps * settings.num_envs
-    return dataclasses.replace(job, algorithm=dataclasses.replace(settings, **changes))
+    return dataclasses.replace(job, algorithm=dataclasses.replace(job.algorithm, **changes))

@@ -8,9 +8,11 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import pydantic
 
 from rlsweep import credentials, envs, nn
+from rlsweep.config.settings_classes import settings_class
 from rlsweep.errors import UsageError, suggest
 from rlsweep.loading import load_class
 from rlsweep.store.added_settings import added_settings
+from rlsweep.store.migrations import network_as_trained
 from rlsweep.store.objective import Objective
 from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, TopLevel
 
@@ -30,8 +32,10 @@ def parse_job(config: dict[str, Any]) -> Job:
     if not top.name.strip() or len(top.name) > 250:
         raise UsageError("name must have 1 to 250 characters.")
     added = added_settings(config)
-    trainer, algorithm = _split_target(config, "algorithm", object, "Settings", "new_policy", "step", "close")
-    kind, environment_settings = _split_target(config, "environment", envs.Environment)
+    trainer, algorithm = _split_target(config["algorithm"])
+    target, environment_settings = _split_target(config["environment"])
+    algorithm_kind, kind = settings_class(trainer), load_class(target, "environment._target_", envs.Environment)
+    network = credentials.reveal(network_as_trained(config))
     environment = parse_settings(kind, environment_settings, "environment.", added["environment"])
     evaluation = parse_settings(
         Evaluation, credentials.reveal(config["evaluation"]), "evaluation.", added["evaluation"]
@@ -41,10 +45,10 @@ def parse_job(config: dict[str, Any]) -> Job:
     return Job(
         **vars(top),
         trainer=config["algorithm"]["_target_"],
-        algorithm=parse_settings(trainer.Settings, algorithm, "algorithm.", added["algorithm"]),
+        algorithm=parse_settings(algorithm_kind, algorithm, "algorithm.", added["algorithm"]),
         environment_target=config["environment"]["_target_"],
         environment=environment,
-        network=parse_settings(nn.Network, credentials.reveal(config["network"]), "network.", added["network"]),
+        network=parse_settings(nn.Network, network, "network.", added["network"]),
         hardware=parse_settings(Hardware, config["hardware"], "hardware."),
         evaluation=evaluation,
         episode_plot=parse_settings(EpisodePlot, config["episode_plot"], "episode_plot."),
@@ -71,13 +75,9 @@ def stored_config(job: Job, variables: Collection[str]) -> dict[str, Any]:
     return config
 
 
-def _split_target(config: dict[str, Any], section: str, base: type, *members: str) -> tuple[Any, dict[str, Any]]:
-    settings = credentials.reveal(config[section])
-    name = settings.pop("_target_", None)
-    target = load_class(name, f"{section}._target_", base)
-    if missing := [member for member in members if not hasattr(target, member)]:
-        raise UsageError(f"{section}._target_={name} cannot be an {section}: it has no {' or '.join(missing)}.")
-    return target, settings
+def _split_target(section: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    settings = credentials.reveal(section)
+    return settings.pop("_target_", None), settings
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from rlsweep.algorithms.protocols import HasReplay, NamesUnused, offers
 from rlsweep.errors import UsageError
 from rlsweep.training.job import Job
 
@@ -11,9 +12,9 @@ def unused_settings(job: Job) -> dict[str, str]:
     settings, unused = job.algorithm, {}
     if not job.episode_plot.every:
         unused["episode_plot.episodes"] = "episode_plot.every is not set"
-    if hasattr(settings, "unused"):
+    if offers(settings, NamesUnused):
         unused |= job.network.unused(job.spaces) | settings.unused(job.spaces, job.network)
-        if not hasattr(settings, "replay_size"):
+        if not offers(settings, HasReplay):
             unused["keep_replay"] = "the algorithm has no replay"
         if not job.evaluation.sample_actions:
             unused["algorithm.evaluation_epsilon"] = "evaluation.sample_actions is not set"

@@ -120,6 +120,14 @@ class Spaces:
                 f"{algorithm} needs discrete actions, and these are {self.action_kind}. Did you mean algorithm=ppo?"
             )
 
+    def require_continuous_actions(self, algorithm: str) -> None:
+        """Within finite bounds."""
+        if self.action_kind != "continuous":
+            raise UsageError(
+                f"{algorithm} needs continuous actions, and these are {self.action_kind}. Did you mean algorithm=ppo?"
+            )
+        self.require_bounded_actions(algorithm)
+
     def require_bounded_actions(self, algorithm: str) -> None:
         """For policies that squash their output into the bounds."""
         if self.action_kind == "continuous" and not self._bounded.all():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rlsweep.envs import Envs
 from rlsweep.experience.reward_scaler import RewardUnit
-from rlsweep.nn import Backend, OnArrays, QNetwork
+from rlsweep.nn import Backend, QNetwork
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
@@ -51,7 +51,7 @@ class OverlappingBuffer:
         self._is_full, self._unit = np.zeros(runs, bool), RewardUnit(runs) if normalise_rewards else None
         self._boldness = np.empty((runs, rows))
         self._draw_boldness(np.ones((runs, rows), bool))
-        self._estimate = OnArrays(self._q_and_average, backend)
+        self._estimate = backend.on_arrays(self._q_and_average)
 
     @property
     def state(self) -> State:

@@ -1,4 +1,7 @@
-"""Networks, policies and optimisers with a run axis. Names load on first use: torch takes a second to import."""
+"""Networks, policies and optimisers with a run axis, in plain torch.
+
+Names load on first use: torch takes a second to import.
+"""
 
 import lazy_loader
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
-from rlsweep.nn.acting import OnArrays
 from rlsweep.nn.action_range import ActionRange
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.body import Body, Head
 from rlsweep.nn.distributions import distribution_for
 from rlsweep.nn.masks import forbid
-from rlsweep.nn.networks import Head, Tower, normaliser_for
+from rlsweep.nn.policy import normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
@@ -36,10 +36,7 @@ class Scores(NamedTuple):
 
 
 class ActorCritic(torch.nn.Module):
-    """The actor and the critic are separate networks, unless told to share one or it is convolutional.
-
-    Modules are called through `forward`: on a small batch, the hooks of `__call__` cost a third as much again.
-    """
+    """The actor and the critic are separate networks, unless told to share one or it is convolutional."""
 
     def __init__(
         self, network: Network, spaces: Spaces, normalise: bool, log_std: Tensor, streams: Streams, backend: Backend
@@ -50,10 +47,10 @@ class ActorCritic(torch.nn.Module):
         self.distribution = distribution_for(spaces, log_std, backend)
         actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
         self._shared = network.shared or network.convolutional(spaces)
-        self.actor = Tower(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
-        self.critic = None if self._shared else Tower(network, spaces, [critic], streams, backend)
+        self.actor = Body(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
+        self.critic = None if self._shared else Body(network, spaces, [critic], streams, backend)
         self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
-        self.choose, self.value = OnArrays(self._choose, backend), OnArrays(self._value, backend)
+        self.choose, self.value = backend.on_arrays(self._choose), backend.on_arrays(self._value)
 
     @property
     def state(self) -> State:
@@ -68,11 +65,11 @@ class ActorCritic(torch.nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """The distribution's parameters, the value and the new memory."""
         if self.critic is None:
-            both, memory = self.actor.forward(inputs, memory, restart)
+            both, memory = self.actor.with_memory(inputs, memory, restart)
             return forbid(both[:, :, :-1], inputs, self.spaces.mask), both[:, :, -1], memory
         actor_memory, critic_memory = (None, None) if memory is None else memory.chunk(2, 2)
-        parameters, actor_memory = self.actor.forward(inputs, actor_memory, restart)
-        value, critic_memory = self.critic.forward(inputs, critic_memory, restart)
+        parameters, actor_memory = self.actor.with_memory(inputs, actor_memory, restart)
+        value, critic_memory = self.critic.with_memory(inputs, critic_memory, restart)
         if actor_memory is not None and critic_memory is not None:
             memory = torch.cat([actor_memory, critic_memory], 2)
         return forbid(parameters, inputs, self.spaces.mask), value.squeeze(2), memory
@@ -80,7 +77,7 @@ class ActorCritic(torch.nn.Module):
     def _choose(self, inputs: Tensor, memory: Tensor | None, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """An action as drawn, or the likeliest without noise. Call it with gradients off."""
         if memory is None and not self._shared:  # the critic has nothing to add or to remember
-            parameters = forbid(self.actor.forward(inputs, None, None)[0], inputs, self.spaces.mask)
+            parameters = forbid(self.actor.forward(inputs), inputs, self.spaces.mask)
         else:
             parameters, _, memory = self._outputs(inputs, memory)
         distribution = self.distribution
@@ -93,16 +90,12 @@ class ActorCritic(torch.nn.Module):
 
     def _value(self, inputs: Tensor, memory: Tensor | None) -> tuple[Tensor]:
         if memory is None and self.critic is not None:
-            return (self.critic.forward(inputs, None, None)[0].squeeze(2),)
+            return (self.critic.forward(inputs).squeeze(2),)
         return (self._outputs(inputs, memory)[1],)
 
     def score(self, decisions: Decisions) -> Scores:
         parameters, value, _ = self._outputs(decisions.inputs, decisions.memory, decisions.restart)
         return Scores(*self.distribution.score(parameters, decisions.action), value)
-
-    @torch.no_grad()
-    def score_without_gradient(self, decisions: Decisions) -> Scores:
-        return self.score(decisions)
 
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None

@@ -1,61 +1,33 @@
-"""Where and how a group's tensors are computed."""
+"""Where a group's tensors are computed. This backend is plain torch, and `accelerate.TunedBackend` is the fast one."""
 
-import functools
-from collections.abc import Callable
-from typing import TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlsweep import jit
-from rlsweep.nn.graphs import Graphed
-
 Function = TypeVar("Function", bound=Callable[..., object])
-
-_MOST_KERNEL_THREADS = 4
-
-
-@functools.cache
-def _on_threads(kernel: Callable[..., object], threads: int) -> Callable[..., object]:
-    torchs = torch.get_num_threads()
-    shared = jit.on_threads(kernel, threads)
-    torch.set_num_threads(torchs)  # the two share OpenMP, whose default numba changes as it starts
-    return shared
+Part = TypeVar("Part")
 
 
 class Backend:
-    def __init__(self, device: str = "cpu", tuned: bool = True, bf16: bool = False, threads: int = 1) -> None:
-        """`tuned` selects graph replay, and compiled kernels on a CPU; the rest is plain torch."""
-        self.device = torch.device(device)
+    tuned = False
+
+    def __init__(self, device: str = "cpu", bf16: bool = False, threads: int = 1) -> None:
+        """With `bf16`, layers that gain from bfloat16 may multiply in it."""
+        self.device, self.bf16, self.threads = torch.device(device), bf16, threads
         self.on_cpu = self.device.type == "cpu"
-        self.kernels = tuned and self.on_cpu
-        self.graphs = tuned and self.device.type != "meta"
-        """Whether `accelerate` records. A layer whose work may differ from call to call turns it off."""
-        self.tuned, self.bf16 = tuned, bf16
-        self.precision = "fp32"
-        self.threads = self._threads_in_use = threads
-        self._torch_threads = torch.get_num_threads()
-        self.kernel_threads = min(threads, _MOST_KERNEL_THREADS) if self.kernels else 1
+        self._torch_threads, self._threads_in_use = torch.get_num_threads(), threads
 
     def keep_to(self, cores: int | None) -> None:
-        """Use no more threads than this from now on. They wait for each other, so one without a core holds up all.
-
-        A kernel's parts stay as they are, and so do its results.
-        """
+        """Use no more threads than this from now on. They wait for each other, so one without a core holds up all."""
         if cores and (threads := min(cores, self.threads)) != self._threads_in_use:
             self._threads_in_use = threads
-            jit.limit_threads(threads)
-            torch.set_num_threads(min(threads, self._torch_threads))
+            self._limit_threads(threads)
 
-    def take_bf16(self) -> bool:
-        """For a layer that would gain from bfloat16: whether it may use it. `precision` then says so."""
-        self.precision = "bf16" if self.bf16 else "fp32"
-        return self.bf16
-
-    def in_parts(self, kernel: Function, parts: int) -> Function:
-        """The form of a kernel that gives each of so many parts a thread."""
-        return cast(Function, _on_threads(kernel, self.kernel_threads)) if parts > 1 else kernel
+    def _limit_threads(self, threads: int) -> None:
+        torch.set_num_threads(min(threads, self._torch_threads))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On a CPU this shares the array's memory."""
@@ -66,5 +38,26 @@ class Backend:
         return (tensor if self.on_cpu else tensor.cpu()).numpy()
 
     def accelerate(self, function: Function) -> Function:
-        """Speed up a function of tensors that does the same device work at each call and nothing on the host."""
-        return cast(Function, Graphed(function, self.on_cpu)) if self.graphs else function
+        """A function of tensors with the same results, and perhaps a faster one."""
+        return function
+
+    def fuse(self, part: Part) -> Part:
+        """A layer, distribution or optimiser with the same results, and perhaps a faster one."""
+        return part
+
+    def on_arrays(self, function: Callable[..., Sequence[Tensor | None]]) -> Callable[..., list[Any]]:
+        """A function from tensors to a tuple of them, as one of arrays and without gradients. Any may be None."""
+
+        @torch.no_grad()
+        def on_arrays(*arrays: np.ndarray | None) -> list[Any]:
+            return each(self.array, function(*each(self.tensor, arrays)))
+
+        return on_arrays
+
+    def on_host(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Call it. In an accelerated function, each replay calls it again, with the same arguments."""
+        function(*arguments)
+
+
+def each(change: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
+    return [None if value is None else change(value) for value in values]

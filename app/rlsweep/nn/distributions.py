@@ -4,7 +4,6 @@ Noise is drawn apart from sampling, so that a whole rollout's takes one call.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +11,13 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.kernels import categorical
-from rlsweep.nn.tape import taped
 from rlsweep.streams import Streams
 
 
 class Categorical(torch.nn.Module):
-    def __init__(self, choices: int, backend: Backend) -> None:
+    def __init__(self, choices: int) -> None:
         super().__init__()
-        self.size, self._kernels = choices, backend.kernels
+        self.size = choices
 
     def noise(self, streams: Streams, *shape: int) -> np.ndarray:
         return streams.uniform(*shape, 1).astype(np.float32)
@@ -32,44 +29,13 @@ class Categorical(torch.nn.Module):
         return logits.argmax(2, keepdim=True)
 
     def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
-        if not self._kernels:
-            cumulative = logits.softmax(2).cumsum(2)  # scaled by its own end, so that no rounding picks a masked action
-            return (cumulative[:, :, :-1] < noise * cumulative[:, :, -1:]).sum(2, keepdim=True)
-        action = np.empty(noise.shape, np.int64)
-        taped(categorical.sample, logits.contiguous().numpy(), noise.contiguous().numpy(), action)
-        return torch.from_numpy(action)
+        cumulative = logits.softmax(2).cumsum(2)  # scaled by its own end, so that no rounding picks a masked action
+        return (cumulative[:, :, :-1] < noise * cumulative[:, :, -1:]).sum(2, keepdim=True)
 
     def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """The action's log-probability and the entropy, each [runs, batch]."""
-        if self._kernels:
-            return _CategoricalKernel.apply(logits, action)
         log_probs = logits.log_softmax(2)
         return log_probs.gather(2, action).squeeze(2), -(log_probs.exp() * log_probs).sum(2)
-
-
-class _CategoricalKernel(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        shape = tuple(logits.shape)
-        log_prob, entropy = np.empty(shape[:2], np.float32), np.empty(shape[:2], np.float32)
-        context.slopes = np.empty((2, *shape), np.float32)
-        taped(
-            categorical.score,
-            logits.contiguous().numpy(),
-            action.contiguous().numpy(),
-            log_prob,
-            entropy,
-            context.slopes,
-        )
-        return torch.from_numpy(log_prob), torch.from_numpy(entropy)
-
-    @staticmethod
-    def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor, None]:
-        out = np.empty(context.slopes.shape[1:], np.float32)
-        taped(
-            categorical.backward, context.slopes, by_log_prob.contiguous().numpy(), by_entropy.contiguous().numpy(), out
-        )
-        return torch.from_numpy(out), None
 
 
 class MultiCategorical(torch.nn.Module):
@@ -78,7 +44,7 @@ class MultiCategorical(torch.nn.Module):
     def __init__(self, choices: tuple[int, ...], backend: Backend) -> None:
         super().__init__()
         self.size, self._choices = sum(choices), list(choices)
-        self._one = Categorical(0, backend)
+        self._one = backend.fuse(Categorical(0))
 
     def noise(self, streams: Streams, *shape: int) -> np.ndarray:
         return self._one.noise(streams, *shape, len(self._choices))[..., 0]
@@ -133,7 +99,7 @@ def distribution_for(spaces: Spaces, log_std: Tensor, backend: Backend) -> Categ
     if spaces.action_kind == "continuous":
         return Gaussian(spaces, log_std)
     return (
-        Categorical(spaces.choices[0], backend)
+        backend.fuse(Categorical(spaces.choices[0]))
         if spaces.action_size == 1
         else MultiCategorical(spaces.choices, backend)
     )

@@ -1,9 +1,5 @@
 """Starting weights, drawn from each run's own stream."""
 
-import itertools
-import math
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,10 +17,3 @@ def initial_layer(streams: Streams, inputs: int, outputs: int, gain: float | Non
         orthogonal = gain * q * r.diagonal().sign()
         layer[run, :-1] = orthogonal if inputs >= outputs else orthogonal.T
     return layer
-
-
-def initial_stack(streams: Streams, sizes: Sequence[int], orthogonal: bool, output_gain: float) -> list[Tensor]:
-    """The layers between these widths."""
-    gains = [math.sqrt(2)] * (len(sizes) - 2) + [output_gain]
-    pairs = zip(itertools.pairwise(sizes), gains, strict=True)
-    return [initial_layer(streams, *pair, gain if orthogonal else None) for pair, gain in pairs]

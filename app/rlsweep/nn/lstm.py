@@ -12,7 +12,8 @@ class Lstm(torch.nn.Module):
         """Starting weights as for `Dense`, to the input, forget and output gates and the candidate, in that order."""
         super().__init__()
         self.size = from_input.shape[2] // 4
-        self.from_input, self.from_output = Dense([from_input], "tanh", backend), Dense([from_output], "tanh", backend)
+        self.from_input = backend.fuse(Dense([from_input], "tanh", backend))
+        self.from_output = backend.fuse(Dense([from_output], "tanh", backend))
 
     def forward(self, x: Tensor, memory: Tensor, restart: Tensor | None) -> tuple[Tensor, Tensor]:
         """x is [runs, steps * envs, inputs], by step and then by env, and memory [runs, envs, 2 * size].

@@ -5,15 +5,15 @@ import torch
 from torch import Tensor
 
 from rlsweep.envs import Spaces
-from rlsweep.nn.acting import OnArrays
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.body import Body, Head
 from rlsweep.nn.masks import FORBIDDEN, forbid
-from rlsweep.nn.networks import Head, Tower, normaliser_for
+from rlsweep.nn.policy import normaliser_for
 from rlsweep.nn.settings import Network
 from rlsweep.state import State, combine
 from rlsweep.streams import Streams
 
-_CHUNK = 256  # pictures that go through a network at once, to bound the memory of its activations
+_CHUNK = 256  # images that go through a network at once, to bound the memory of its activations
 
 
 class QNetwork(torch.nn.Module):
@@ -33,9 +33,9 @@ class QNetwork(torch.nn.Module):
         self.actions, self._dueling = spaces.choices[0], dueling
         self.spaces, self._sampling_epsilon, self._offset = spaces, sampling_epsilon, initial_value
         heads = [Head(self.actions, gain=1.0), *([Head(1, gain=1.0)] if dueling else [])]
-        self.tower = Tower(network, spaces, heads, streams, backend, separate=dueling)
+        self.tower = Body(network, spaces, heads, streams, backend, separate=dueling)
         self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
-        self._best_action = OnArrays(lambda inputs: self.decide(inputs, None, sample=False), backend)
+        self._best_action = backend.on_arrays(self._best)
 
     @property
     def state(self) -> State:
@@ -43,7 +43,7 @@ class QNetwork(torch.nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """From what `prepare` gives to [runs, batch, actions]."""
-        out, _ = self.tower(inputs, None, None)
+        out = self.tower.forward(inputs)
         if self._dueling:
             advantage, value = out.split([self.actions, 1], 2)
             out = value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
@@ -53,8 +53,8 @@ class QNetwork(torch.nn.Module):
     def values(self, inputs: Tensor) -> Tensor:
         """The same without a gradient, for a batch of any size."""
         if inputs.shape[1] <= _CHUNK:
-            return self(inputs)
-        return torch.cat([self(part) for part in inputs.split(_CHUNK, 1)], 1)
+            return self.forward(inputs)
+        return torch.cat([self.forward(part) for part in inputs.split(_CHUNK, 1)], 1)
 
     def average(self, q: Tensor) -> Tensor:
         """Over the actions that are allowed, [runs, batch]."""
@@ -62,11 +62,6 @@ class QNetwork(torch.nn.Module):
             return q.mean(2)
         allowed = q > FORBIDDEN
         return (q * allowed).sum(2) / allowed.sum(2)
-
-    @torch.no_grad()
-    def copy_from(self, other: "QNetwork") -> None:
-        for own, others in zip(self.state_dict().values(), other.state_dict().values(), strict=True):
-            own.copy_(others)
 
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """The best action, or with chance epsilon [runs, 1, 1] a random one."""
@@ -77,8 +72,11 @@ class QNetwork(torch.nn.Module):
     def _greedy(self, observation: np.ndarray) -> np.ndarray:
         return self._best_action(self.prepare.on_host(observation))[0]
 
+    def _best(self, inputs: Tensor) -> tuple[Tensor, None]:
+        return self.decide(inputs, None, sample=False)
+
     def decide(self, inputs: Tensor, memory: None, sample: bool) -> tuple[Tensor, None]:
-        q = self(inputs)
+        q = self.forward(inputs)
         if sample:
             at_random = torch.rand_like(q[:, :, :1]) < self._sampling_epsilon
             q = torch.rand_like(q).where(at_random & (q > FORBIDDEN), q.masked_fill(at_random, FORBIDDEN))

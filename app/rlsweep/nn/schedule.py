@@ -7,7 +7,7 @@ from rlsweep.settings import Decay
 
 
 class Schedule:
-    """A per-run setting that stays constant or falls linearly to 0. `value` changes in place, as graph replay needs."""
+    """A per-run setting that stays constant or falls linearly to 0. `value` is a tensor that changes in place."""
 
     def __init__(self, initial: Tensor, decay: Decay) -> None:
         self._initial, self._decay = initial, decay

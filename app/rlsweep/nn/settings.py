@@ -22,6 +22,8 @@ class Network:
     hidden: tuple[Count, ...]
     activation: Activation
     last_activation: Activation
+    normalisation: Literal["none", "layer", "batch"]
+    residual: bool
     shared: bool
     filters: tuple[Count, Count, Count]
     cnn_features: Count
@@ -55,12 +57,12 @@ class Network:
         """Its settings that have no effect here, each with the reason."""
         unused = {} if self.recurrent else {"memory": "there is no LSTM; add network=lstm"}
         if self.convolutional(spaces):
-            unused |= dict.fromkeys(
-                ("hidden", "activation", "last_activation", "shared"), "the network is convolutional"
-            )
+            names = "hidden", "last_activation", "shared", *(() if self.residual else ("activation",))
+            unused |= dict.fromkeys(names, "the network is convolutional")
         else:
             unused |= dict.fromkeys(("filters", "cnn_features"), "the network has no convolutions")
-            unused |= dict.fromkeys(() if self.hidden else ("activation", "last_activation"), "it has no hidden layers")
+            names = "last_activation", *(() if self.residual else ("activation",))
+            unused |= dict.fromkeys(() if self.hidden else names, "it has no hidden layers")
         return {f"network.{name}": reason for name, reason in unused.items()}
 
     def require_no_memory(self, algorithm: str) -> None:

@@ -8,7 +8,7 @@ from rlsweep.store.run import WHAT_IS_LEARNED
 _ADDED: dict[str, dict[str, Any]] = {
     "algorithm": {"normalise_rewards": False},
     "environment": {"metrics": {}, "masks": "info.action_mask", "isolation": "auto"},
-    "network": {"variance_epsilon": 1e-8},
+    "network": {"variance_epsilon": 1e-8, "normalisation": "none", "residual": False},
     "evaluation": {"kwargs": {}, "objective": "max:return", "baselines": []},
 }
 

@@ -10,6 +10,7 @@ import torch
 from rlsweep.errors import UsageError
 from rlsweep.state import State
 from rlsweep.store.files import FORMAT, Damaged, check_format, is_whole_archive, replacing
+from rlsweep.store.migrations import with_present_names
 
 
 def save(path: Path, state: State, run: int, **facts: Any) -> None:
@@ -41,6 +42,7 @@ def load(path: Path) -> dict[str, Any]:
 
 
 def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
+    rows = with_present_names(rows, state)
     if different := state.keys() ^ rows.keys():
         raise UsageError(f"The checkpoint does not fit: only it or the agent has {', '.join(sorted(different))}.")
     for name, value in state.items():

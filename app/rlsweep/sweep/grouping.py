@@ -1,12 +1,12 @@
 """Which jobs train together."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rlsweep.config.schema import parse_job
 from rlsweep.errors import UsageError
+from rlsweep.parallel.pool import even_shares
 from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.training.job import Job
@@ -54,9 +54,5 @@ def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]
     while uneven() and (splittable := [key for key in batches if parts[key] < len(batches[key])]):
         parts[max(splittable, key=work)] += 1
         total += 1
-    return [group for key in sorted(batches, key=work, reverse=True) for group in _split(batches[key], parts[key])]
-
-
-def _split(batch: list[Run], parts: int) -> list[list[Run]]:
-    edges = [len(batch) * part // parts for part in range(parts + 1)]
-    return [batch[start:end] for start, end in itertools.pairwise(edges)]
+    longest_first = sorted(batches, key=work, reverse=True)
+    return [batches[key][share] for key in longest_first for share in even_shares(len(batches[key]), parts[key])]

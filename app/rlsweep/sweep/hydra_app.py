@@ -4,7 +4,7 @@ The sweeper checks every job and writes its folder, so that a launcher, ours or 
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import Any, cast
@@ -20,7 +20,6 @@ from hydra.plugins.launcher import Launcher
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, read_write
 
-from rlsweep import processes
 from rlsweep.config.arguments import typed_for_sweep
 from rlsweep.config.compose import plan_single_run
 from rlsweep.config.explain import exit_on_bad_input
@@ -28,6 +27,7 @@ from rlsweep.config.planner import plan_grid
 from rlsweep.config.schema import parse_settings
 from rlsweep.config.users_files import read_users_files_strictly
 from rlsweep.errors import Unfinished, UsageError
+from rlsweep.parallel import processes
 from rlsweep.settings import dotted
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
@@ -80,14 +80,14 @@ def _act(job: Job) -> None:
         processes.stop([actor], seconds=0)  # it has nothing to save
 
 
-def run_hydra() -> None:
+def run_hydra(task: Callable[[DictConfig], None] = train) -> None:
     plugins = Plugins.instance()  # scans first, because its scan replaces the classes of a module already imported
     from hydra_plugins.rlsweep_plugins import BatchedLauncher, GridSweeper, TuningSweeper
 
     for plugin in GridSweeper, TuningSweeper, BatchedLauncher:
         plugins.register(plugin)  # the scan misses an editable install
     read_users_files_strictly()
-    hydra.main(config_path="pkg://rlsweep_conf", config_name="config", version_base="1.3")(train)()
+    hydra.main(config_path="pkg://rlsweep_conf", config_name="config", version_base="1.3")(task)()
 
 
 def _typed(master: DictConfig, arguments: Sequence[str]) -> Sequence[str]:

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlsweep import processes
 from rlsweep.errors import UsageError
+from rlsweep.parallel.pool import call_in_worker
 from rlsweep.sweep import limits
 from rlsweep.training.job import Job
 
@@ -49,7 +49,7 @@ class Machine:
 
     def largest_group(self, job: Job) -> int:
         """Beyond these sizes batching gains nothing."""
-        if job.spreads_over_cores or job.network.module or job.isolation != "none":
+        if job.spreads_over_cores or job.isolation != "none":
             return 1
         on_gpu = self.gpus and job.wants_gpu
         useful = (16 if job.trains_alone else 1024) if on_gpu else (1 if job.trains_alone else 32)
@@ -65,4 +65,4 @@ _memory = functools.cache(limits.memory)
 
 @functools.cache
 def _gpus() -> int:
-    return processes.Worker("rlsweep.training.worker:count_gpus").receive() or 0
+    return call_in_worker("torch.cuda:device_count")

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from rlsweep import credentials
-from rlsweep.config.code_digests import code_digests
+from rlsweep.code_digests import code_digests
 from rlsweep.store.sweep import SweepRecord
 
 _LIBRARIES = ("rlsweep", "torch", "numpy", "numba", "gymnasium", "hydra-core")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from filelock import Timeout
 
 from rlsweep import credentials
-from rlsweep.config.code_digests import code_digests
+from rlsweep.code_digests import code_digests
 from rlsweep.config.compose import compose_plain
 from rlsweep.config.later_overrides import applied
 from rlsweep.config.pairing import check_pairing

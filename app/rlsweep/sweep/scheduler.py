@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlsweep import processes
+from rlsweep.parallel import processes
 from rlsweep.store.run import shared_words
 from rlsweep.sweep.grouping import Run, form_groups
 from rlsweep.sweep.limits import SpareCores

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from submitit.helpers import DelayedSubmission
 
-from rlsweep import processes
-from rlsweep.fork_server import start_server
+from rlsweep.parallel import processes
+from rlsweep.parallel.fork_server import start_server
 from rlsweep.store.address import Address
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder

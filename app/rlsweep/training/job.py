@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from rlsweep import envs, nn
+from rlsweep.algorithms.protocols import EstimatesMemory, HasEnvs, HasWorkers, MaySpread, offers
 from rlsweep.settings import Count, Natural, Positive, Processes, per_run_names
 from rlsweep.store.objective import Objective
 
@@ -91,12 +92,16 @@ class Job(TopLevel):
 
     @property
     def trains_alone(self) -> bool:
-        """On a CPU, a convolutional network keeps the cores busy by itself. A user's own module has no run axis."""
-        return self.network.convolutional(self.spaces) or self.network.module is not None
+        """On a CPU, a convolutional network keeps the cores busy by itself. So may a user's module on images."""
+        return self.network.convolutional(self.spaces) or (self.network.module is not None and self.spaces.pixels)
 
     @property
     def spreads_over_cores(self) -> bool:
-        return getattr(self.algorithm, "spreads_over_cores", False)
+        return offers(self.algorithm, MaySpread) and self.algorithm.spreads_over_cores
+
+    @property
+    def workers(self) -> int:
+        return self.algorithm.workers if offers(self.algorithm, HasWorkers) else 1
 
     @property
     def spaces(self) -> envs.Spaces:
@@ -109,10 +114,10 @@ class Job(TopLevel):
     def memory_needed(self) -> dict[str, int]:
         """Bytes for one run, by the setting that asks for them."""
         settings, spaces = self.algorithm, self.spaces
-        needs = settings.memory_needed(spaces, self.network) if hasattr(settings, "memory_needed") else {}
+        needs = settings.memory_needed(spaces, self.network) if offers(settings, EstimatesMemory) else {}
         copy = self.environment.bytes_a_copy + 4 * spaces.agents * spaces.observation_bytes
-        needs["num_envs"] = needs.get("num_envs", 0) + getattr(settings, "num_envs", 0) * copy
-        needs = {f"algorithm.{name}": size * getattr(settings, "workers", 1) for name, size in needs.items()}
+        needs["num_envs"] = needs.get("num_envs", 0) + (settings.num_envs if offers(settings, HasEnvs) else 0) * copy
+        needs = {f"algorithm.{name}": size * self.workers for name, size in needs.items()}
         return {
             **needs,
             "evaluation.episodes": (1 if self.evaluated_on.traits.in_turn else self.evaluation.episodes) * copy,
@@ -136,7 +141,7 @@ class Job(TopLevel):
     @property
     def processes(self) -> int:
         """That it keeps busy at least."""
-        return self.hardware.actors or getattr(self.algorithm, "workers", 1)
+        return self.hardware.actors or self.workers
 
     @property
     def group_key(self) -> str:

@@ -4,7 +4,7 @@ import time
 
 from rlsweep.algorithms.interface import Trainer
 from rlsweep.nn import Backend
-from rlsweep.processes import Channel
+from rlsweep.parallel.processes import Channel
 from rlsweep.training.evaluation import Evaluator
 from rlsweep.training.intervals import Every
 from rlsweep.training.job import Job, Progress

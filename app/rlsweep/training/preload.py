@@ -4,9 +4,8 @@ import gc
 
 gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
 
-import rlsweep.experience.actors  # noqa: E402
-import rlsweep.experience.collector  # noqa: E402
-import rlsweep.nn.optimiser  # noqa: E402
+import rlsweep.algorithms.off_policy  # noqa: E402
+import rlsweep.algorithms.on_policy  # noqa: E402
 import rlsweep.training.worker  # noqa: E402, F401
 from rlsweep.streams import Streams  # noqa: E402
 

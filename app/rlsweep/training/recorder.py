@@ -12,10 +12,11 @@ import torch
 from rlsweep.algorithms.interface import Outcome, Trainer
 from rlsweep.envs import EPISODE, mean_readings, whole_episodes
 from rlsweep.errors import UsageError, describe, suggest
+from rlsweep.experience.rings import Rings, has_rings
 from rlsweep.state import REPLAY, without_replay
 from rlsweep.store import checkpoints
 from rlsweep.store.objective import RETURN, SUCCESS
-from rlsweep.store.restart import Restart, replay_bytes
+from rlsweep.store.restart import Restart
 from rlsweep.store.run import EVAL_RETURN, TRAIN_RETURN, RunFolder
 from rlsweep.training.evaluation import Scores, evaluation_row
 from rlsweep.training.job import Job
@@ -174,8 +175,8 @@ class Recorder:
             self.save_latest()
         state, episodes = self._trainer.state, self._unlogged_episodes()
         for run, folder in self.live.items():
-            keep = self._job.keep_replay
-            keep = not finished or (replay_bytes(state, run) <= _SMALL_REPLAY_BYTES if keep is None else keep)
+            small = not has_rings(state) or Rings(state, run).bytes_in_use <= _SMALL_REPLAY_BYTES
+            keep = not finished or (small if self._job.keep_replay is None else self._job.keep_replay)
             facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
             unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
             self._restarts[run].save(

@@ -1,5 +1,6 @@
 """Copies of a Gymnasium environment, stepped in turn. Gymnasium's own batches fail as a whole and cannot skip one."""
 
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import compress
@@ -12,7 +13,8 @@ from rlsweep.envs.adapters import masks
 from rlsweep.envs.adapters.info import EpisodeInfo, Summary
 from rlsweep.envs.adapters.instance import Handling, Instance
 from rlsweep.envs.adapters.wrappers import Env
-from rlsweep.stalls import Stalled
+from rlsweep.errors import UsageError, describe
+from rlsweep.parallel.stalls import Stalled
 
 
 class Recipe(NamedTuple):
@@ -46,6 +48,16 @@ class Moved(NamedTuple):
     readings: list[tuple[int, int, str, float]]
     faults: dict[int, BaseException]
     """What a copy of each run raised."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Not every exception can be pickled, and none keeps its traceback."""
+        return Moved, (*self[:-1], {run: _as_text(error) for run, error in self.faults.items()})
+
+
+def _as_text(error: BaseException) -> UsageError:
+    portable = UsageError(describe(error))
+    portable.add_note("".join(traceback.format_exception(error)))
+    return portable
 
 
 class _Copy:

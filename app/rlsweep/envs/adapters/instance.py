@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import seeding
 
-from rlsweep import generators, stalls
+from rlsweep import generators
 from rlsweep.envs import nested
 from rlsweep.envs.adapters import wrappers
 from rlsweep.envs.adapters.masks import MaskSource
 from rlsweep.envs.adapters.wrappers import Env
 from rlsweep.envs.spaces import Spaces
 from rlsweep.generators import Generators
+from rlsweep.parallel import stalls
 
 _RESET, _STEP = "(observation, info)", "(observation, reward, terminated, truncated, info)"
 _OLD_STEP = " Gym's done is now two flags: terminated for a true end, and truncated for a time limit"

@@ -1,15 +1,15 @@
 """Finding out whether two copies of an environment disturb each other, in processes that may crash or hang."""
 
-from collections.abc import Callable, Collection, Sequence
+import functools
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import Any
 
-from rlsweep import generators, loading, processes
-from rlsweep.envs.adapters.instance import Instance
+from rlsweep import generators
+from rlsweep.envs.adapters.instance import Handling, Instance
 from rlsweep.envs.adapters.survey import SEED, Frame, Survey, random_play
 from rlsweep.envs.adapters.wrappers import Env
 from rlsweep.envs.interface import Isolation
-from rlsweep.errors import describe
+from rlsweep.parallel.pool import InWorker, Pool, Reply, Request
 
 _SPARE_SECONDS, _SLOWER = 5.0, 4  # a copy that takes this much longer than the first did is waiting for the other
 _OTHER_SEED = SEED + 1
@@ -32,30 +32,30 @@ def isolation_for(make: Callable[[], Env], found: Survey) -> tuple[Isolation, bo
 def _play_beside(make: Callable[[], Env], found: Survey, seeds: Sequence[Sequence[int]]) -> list[Frame] | None:
     """The last copy's frames, while all take steps in turn. Each list of seeds has a process. None on a failure."""
     seconds = _SPARE_SECONDS + _SLOWER * 2 * (found.seconds_to_start + found.seconds_a_step)
-    workers = [processes.Worker(f"{__name__}:serve", loading.named_modules, make, found.handling, own) for own in seeds]
-    playing = list(workers)
+    players = [InWorker(functools.partial(_RandomPlay, make, found.handling, own)) for own in seeds]
+    playing = list(players)
     frames: list[Frame] = []
-    try:
+    with closing(Pool(players)):
         for _ in found.frames:
-            for worker in list(playing):
-                worker.send(True)
-                processes.wait([worker], seconds)
-                if isinstance(reply := next(worker.messages(), None), list):
-                    frames += reply if worker is workers[-1] else []
-                elif worker is workers[-1] or not frames:
+            for player in list(playing):
+                player.send(Request("next_frame", ()))
+                if isinstance(reply := player.receive(seconds), Reply):
+                    frames += reply.value if player is players[-1] else []
+                elif player is players[-1] or not frames:
                     return None
                 else:  # it had started, so it may have met a fault of its own
-                    playing.remove(worker)
-        return frames
-    finally:
-        processes.stop(workers, seconds=2)
+                    playing.remove(player)
+    return frames
 
 
-def serve(channel: processes.Channel, modules: Collection[str], make: Any, handling: Any, seeds: Sequence[int]) -> None:
-    """At each request, every copy gives its next frame, and the last one's is sent."""
-    channel.receive()
-    try:
-        loading.import_all(modules)
+class _RandomPlay:
+    """Copies in one process. They are made at the first request, so that processes start in a known order."""
+
+    def __init__(self, make: Callable[[], Env], handling: Handling, seeds: Sequence[int]) -> None:
+        self._frames = self._play(make, handling, seeds)
+
+    @staticmethod
+    def _play(make: Callable[[], Env], handling: Handling, seeds: Sequence[int]) -> Generator[list[Frame], None, None]:
         with generators.lent(), ExitStack() as held:
             instances = [held.enter_context(closing(Instance(make, 0, seed, False))) for seed in seeds]
             starts = [instance.reset(seed) for instance, seed in zip(instances, seeds, strict=True)]
@@ -64,8 +64,11 @@ def serve(channel: processes.Channel, modules: Collection[str], make: Any, handl
                 for other in others:
                     with suppress(Exception):
                         next(other, None)
-                channel.send([frame for frame, _ in filter(None, [next(last, None)])])
-                if not channel.receive():
-                    break
-    except Exception as error:
-        channel.send(processes.Failure(describe(error)))
+                yield [frame for frame, _ in filter(None, [next(last, None)])]
+
+    def next_frame(self) -> list[Frame]:
+        """Every copy takes a step. Returns the last one's frame, if it has another."""
+        return next(self._frames)
+
+    def close(self) -> None:
+        self._frames.close()

@@ -6,15 +6,17 @@ import difflib
 import importlib
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import gymnasium
 import numpy as np
+import psutil
 
-from rlsweep import loading, processes
+from rlsweep import loading
 from rlsweep.envs import nested
 from rlsweep.envs.adapters import info, wrappers
 from rlsweep.envs.adapters.batch import ExclusiveEnvs, GymnasiumEnvs
@@ -26,6 +28,7 @@ from rlsweep.envs.episodes import SUCCESS
 from rlsweep.envs.interface import Environment, Isolation, Traits
 from rlsweep.envs.spaces import Spaces
 from rlsweep.errors import UsageError, describe, missing_extra, suggest
+from rlsweep.parallel.pool import WorkerError, call_in_worker
 from rlsweep.settings import flattened
 
 _SECONDS_WORTH_A_PROCESS = 1e-3  # of stepping; a message there and back takes a third of that
@@ -168,11 +171,12 @@ class Gymnasium(Environment):
 
     def _survey_elsewhere(self) -> Survey:
         """In a new process, as a simulator may hold on to a device or to its state until its process ends."""
-        reply = processes.call(f"{__name__}:serve_survey", loading.named_modules, self, about=self.id)
-        if isinstance(reply, processes.Failure):
-            raise UsageError(reply.cause if self.id in reply.cause else f"Cannot use {self.id}: {reply.cause}.")
-        loading.sources_elsewhere.update(reply[1])
-        return reply[0]
+        try:
+            found, sources = call_in_worker(f"{__name__}:survey_in_worker", self, about=self.id)
+        except WorkerError as error:
+            raise UsageError(str(error) if self.id in str(error) else f"Cannot use {self.id}: {error}.") from None
+        loading.sources_elsewhere.update(sources)
+        return found
 
     def spaces(self) -> Spaces:
         return self._found.survey.handling.spaces
@@ -244,14 +248,8 @@ def _merged(old: Any, new: Any) -> Any:
     return new
 
 
-def serve_survey(channel: processes.Channel, modules: Collection[str], settings: Gymnasium) -> None:
-    try:
-        started = time.perf_counter()
-        with settings._explaining_errors():
-            loading.import_all(modules)
-            importing = time.perf_counter() - started
-            found = survey(settings.make_one, False, settings.masks)
-        found = dataclasses.replace(found, seconds_to_start=found.seconds_to_start + importing)
-        channel.send((found, loading.users_sources()))
-    except UsageError as error:
-        channel.send(processes.Failure(str(error)))
+def survey_in_worker(settings: Gymnasium) -> tuple[Survey, dict[str, Path]]:
+    with settings._explaining_errors():
+        found = survey(settings.make_one, False, settings.masks)
+    age = time.time() - psutil.Process().create_time()  # its imports count too
+    return dataclasses.replace(found, seconds_to_start=max(found.seconds_to_start, age)), loading.users_sources()

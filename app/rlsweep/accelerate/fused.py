@@ -1,0 +1,227 @@
+"""Dense layers, the categorical distribution and the optimiser's step, on the CPU's kernels."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlsweep.accelerate.kernels import categorical, dense, optimiser
+from rlsweep.accelerate.kernels.activations import LINEAR, RELU, TANH
+from rlsweep.accelerate.tape import taped
+from rlsweep.accelerate.threads import in_parts
+from rlsweep.nn.backend import Backend
+from rlsweep.nn.dense import BF16_WIDTH, Dense
+from rlsweep.nn.distributions import Categorical
+from rlsweep.nn.optimiser import Optimiser, Rule
+
+Swap = Callable[[Any], Any]
+
+_ACTIVATIONS = {"tanh": TANH, "relu": RELU}
+_MOST_THREADS = 4
+_MULTIPLICATIONS_FOR_A_THREAD = 2**20  # with fewer, handing over takes as long as the work
+_WEIGHTS_FOR_A_THREAD = 2**15  # likewise, in the optimiser
+_LARGEST_LAYER = 2**20 + 2**10  # weights; beyond about 1024 x 1024, a BLAS makes better use of the cache
+
+
+class Fused:
+    """Takes a plain part's place, and shares its tensors."""
+
+    def __init__(self, plain: Any, backend: Backend) -> None:
+        vars(self).update(vars(plain))
+
+    @staticmethod
+    def suits(plain: Any) -> bool:
+        return True
+
+    @staticmethod
+    def variant(plain: Any) -> Any:
+        """Those of its settings that choose between lines of code."""
+
+    @staticmethod
+    def example(variant: Any, swap: Swap) -> Sequence[Tensor]:
+        """The results and gradients of a small plain part, in the form that `swap` gives it."""
+        raise NotImplementedError
+
+
+def spread(*shape: int) -> Tensor:
+    """Values in [-1, 1] for an example, which take nothing from a random generator."""
+    return torch.from_numpy(np.sin(np.arange(math.prod(shape)) ** 1.5).astype(np.float32)).view(shape)
+
+
+def _array(x: Tensor) -> np.ndarray:
+    return x.detach().contiguous().numpy()
+
+
+class FusedDense(Fused, Dense):
+    def __init__(self, plain: Dense, backend: Backend) -> None:
+        super().__init__(plain, backend)
+        self.in_bf16 = self.is_wide and backend.bf16
+        sizes = np.array([self.shapes[0][0], *(outputs for _, outputs in self.shapes)])
+        codes = np.array([LINEAR, *map(_ACTIVATIONS.get, self.activations), LINEAR])
+        rows = max(16, _MULTIPLICATIONS_FOR_A_THREAD / self.weights.shape[1])
+        threads = min(backend.threads, _MOST_THREADS) if self.is_wide else 1
+        self._kernel = _DenseKernel((sizes, codes, BF16_WIDTH if self.in_bf16 else 0), threads, rows)
+
+    @staticmethod
+    def suits(plain: Dense) -> bool:
+        small = all(inputs * outputs <= _LARGEST_LAYER for inputs, outputs in plain.shapes)
+        return small and set(plain.activations) <= _ACTIVATIONS.keys()
+
+    @staticmethod
+    def example(variant: None, swap: Swap) -> Sequence[Tensor]:
+        stack = swap(Dense([spread(2, 4, 5), spread(2, 6, 7), spread(2, 8, 2)], "tanh", Backend(), "relu"))
+        out = stack(x := (5 * spread(2, 6, 3)).requires_grad_())
+        return out.detach(), *torch.autograd.grad(out, (x, stack.weights), spread(2, 6, 2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights = self.weights
+        if x.dtype != torch.float32 or x.ndim != 3 or (len(x), x.shape[2]) != (len(weights), self.shapes[0][0]):
+            return super().forward(x)  # which says what is wrong, where a kernel would read out of bounds
+        if torch.is_grad_enabled():
+            return _DenseFunction.apply(x, weights, self._kernel, super().forward)
+        return self._kernel.forward(_array(x), _array(weights), keep_hidden=False)[0]
+
+
+class _DenseKernel:
+    __slots__ = "_layout", "_outputs", "_rows_for_a_thread", "_threads", "_units"
+
+    def __init__(self, layout: tuple[np.ndarray, np.ndarray, int], threads: int, rows_for_a_thread: float) -> None:
+        self._layout, self._threads, self._rows_for_a_thread = layout, threads, rows_for_a_thread
+        self._units, self._outputs = int(layout[0][1:-1].sum()), int(layout[0][-1])
+
+    def _parts(self, batch: int) -> int:
+        return max(1, min(self._threads, int(batch / self._rows_for_a_thread)))
+
+    def forward(self, x: np.ndarray, weights: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
+        (runs, batch, _), parts = x.shape, self._parts(x.shape[1])
+        out = torch.empty(runs, batch, self._outputs)
+        hidden = torch.empty(runs if keep_hidden else math.gcd(runs, parts), batch * self._units).numpy()  # aligned
+        taped(in_parts(dense.forward, parts), x, weights, *self._layout, hidden, out.numpy(), parts)
+        return out, hidden
+
+    def backward(self, x: np.ndarray, weights: np.ndarray, *hidden_and_gradients: np.ndarray) -> None:
+        parts = self._parts(x.shape[1])
+        taped(in_parts(dense.backward, parts), x, weights, *self._layout, *hidden_and_gradients, parts)
+
+
+class _DenseFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weights: Tensor, kernel: _DenseKernel, plain: Any) -> Tensor:
+        context.save_for_backward(x, weights)
+        context.plain = plain
+        context.kernel, context.arrays = kernel, (_array(x), _array(weights))
+        out, context.hidden = kernel.forward(*context.arrays, keep_hidden=True)
+        return out
+
+    @staticmethod
+    def backward(context: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weights), (wants_x, wants_weights, *_) = context.saved_tensors, context.needs_input_grad
+        if torch.is_grad_enabled():
+            return _differentiable(context, context.plain(x), by_out)
+        by_x = torch.empty(len(x), x.shape[1] * wants_x, x.shape[2])
+        by_weights = torch.empty(len(weights), weights.shape[1] * wants_weights)
+        context.kernel.backward(*context.arrays, context.hidden, _array(by_out), by_weights.numpy(), by_x.numpy())
+        return by_x if wants_x else None, by_weights if wants_weights else None, None, None
+
+
+def _differentiable(context: Any, plain_outputs: Any, by_outputs: Any) -> tuple[Tensor | None, ...]:
+    """For a backward pass that is itself to be differentiated, as in a gradient penalty. No kernel can be."""
+    wanted = list(itertools.compress(context.saved_tensors, context.needs_input_grad))
+    gradients = iter(torch.autograd.grad(plain_outputs, wanted, by_outputs, create_graph=True))
+    return tuple(next(gradients) if needed else None for needed in context.needs_input_grad)
+
+
+class FusedCategorical(Fused, Categorical):
+    @staticmethod
+    def example(variant: None, swap: Swap) -> Sequence[Tensor]:
+        distribution, logits = swap(Categorical(3)), (4 * spread(2, 16, 3)).requires_grad_()
+        action = distribution.sample(logits.detach(), spread(2, 16, 1) / 3 + 0.5)
+        scores = torch.stack(distribution.score(logits, action))
+        return action, scores.detach(), *torch.autograd.grad(scores, logits, spread(2, 2, 16))
+
+    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+        if not _fit(logits, noise, torch.float32):
+            return super().sample(logits, noise)
+        action = torch.empty(noise.shape, dtype=torch.int64)
+        taped(categorical.sample, _array(logits), _array(noise), action.numpy())
+        return action
+
+    def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        fit = _fit(logits, action, torch.int64)
+        return _CategoricalFunction.apply(logits, action, super().score) if fit else super().score(logits, action)
+
+
+def _fit(logits: Tensor, column: Tensor, dtype: torch.dtype) -> bool:
+    return (logits.dtype, logits.ndim, column.dtype, column.shape) == (torch.float32, 3, dtype, (*logits.shape[:2], 1))
+
+
+class _CategoricalFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, action: Tensor, plain: Any) -> tuple[Tensor, Tensor]:
+        context.save_for_backward(logits, action)
+        context.plain = plain
+        log_prob, entropy = torch.empty(logits.shape[:2]), torch.empty(logits.shape[:2])
+        context.slopes = np.empty((2, *logits.shape), np.float32)
+        taped(categorical.score, _array(logits), _array(action), log_prob.numpy(), entropy.numpy(), context.slopes)
+        return log_prob, entropy
+
+    @staticmethod
+    def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            return _differentiable(context, context.plain(*context.saved_tensors), (by_log_prob, by_entropy))
+        out = torch.empty(context.slopes.shape[1:])
+        taped(categorical.backward, context.slopes, _array(by_log_prob), _array(by_entropy), out.numpy())
+        return out, None, None
+
+
+class FusedOptimiser(Fused, Optimiser):
+    def __init__(self, plain: Optimiser, backend: Backend) -> None:
+        super().__init__(plain, backend)
+        self._threads = backend.threads
+
+    @staticmethod
+    def suits(plain: Optimiser) -> bool:
+        return all(weights.dtype == torch.float32 for weights in plain._parameters)
+
+    @staticmethod
+    def variant(plain: Optimiser) -> Rule:
+        return plain._rule
+
+    @staticmethod
+    def example(variant: Rule, swap: Swap) -> Sequence[Tensor]:
+        module, start = torch.nn.ParameterList([spread(2, 5)]), spread(2, 5)
+        plain = Optimiser(module, "adam", 1, torch.tensor([[0.3], [0.1]]), torch.tensor([[0.1], [9.0]]))
+        plain._rule = variant
+        norms = list(map(swap(plain).minimise, (module[0] * start * scale for scale in (1, -2))))
+        return *norms, module[0].detach() - start
+
+    def _step(self, all_weights: Sequence[Tensor], gradients: Sequence[Tensor]) -> Tensor:
+        norm, tensors = (
+            torch.empty(len(self._updates)),
+            zip(all_weights, gradients, self._means, self._squares, strict=True),
+        )
+        steps = []
+        for own in tensors:
+            worthwhile = own[0].shape[1] // _WEIGHTS_FOR_A_THREAD
+            parts = max(1, min(self._threads, worthwhile, max(_MOST_THREADS, worthwhile // 4)))
+            steps.append((in_parts(optimiser.step, parts), [tensor.numpy() for tensor in own], parts))
+        common = self._max_norm.numpy(), self._learning_rate.numpy(), self._updates.numpy()
+        taped(_descend, steps, (*common, np.array(self._rule, np.float64)), norm.numpy())
+        torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
+        return norm
+
+
+def _descend(
+    steps: Sequence[tuple[Any, list[np.ndarray], int]], common: Sequence[np.ndarray], norm: np.ndarray
+) -> None:
+    common[2][...] += 1
+    norm.fill(0)
+    for _, arrays, _ in steps:
+        optimiser.add_squares(arrays[1], norm)
+    for step, arrays, parts in steps:
+        step(*arrays, norm, *common, parts)
+    np.sqrt(norm, norm)
