@@ -34,7 +34,7 @@ def test_sound_parts_pass(check):
         (trainer.fast_against_plain, ("network.module=users_trainers.CountsInItsClass",), "differs each time"),
         (trainer.resumed_against_straight, own("ForgetsItsBaseline"), "A restart loses self.baseline"),
         (trainer.resumed_against_straight, own("DrawsGlobally"), "group.streams"),
-        (agent.loaded_against_trained, ("network.module=users_trainers.HidesAProjection",), "must name all"),
+        (agent.loaded_against_trained, ("network.module=users_trainers.HidesAProjection",), "parameters or buffers"),
     ],
 )
 def test_a_mistake_fails_with_what_to_change(check, overrides, advice):

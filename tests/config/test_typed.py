@@ -112,7 +112,7 @@ def test_hydras_resolver_gives_each_job_its_own_values():
         ("algorithm.initial_log_std=-1", "the actions are discrete"),
         ("algorithm=dqn network.shared=true", "no actor and critic"),
         ("algorithm=dqn algorithm.evaluation_epsilon=0.1", "evaluation.sample_actions is not set"),
-        ("algorithm=sac environment=pendulum network.last_activation=relu", "network.activation"),
+        ("algorithm=sac environment=pendulum network.shared=true", "share no layers"),
         ("environment=pong network.hidden=[8]", "the network is convolutional"),
         ("keep_replay=true", "no replay"),
         ("+hardware.partition=main", "without hardware=slurm"),

@@ -174,13 +174,13 @@ def test_a_runs_plot_is_redrawn_on_crossing_its_interval_and_at_the_end(tmp_path
     sweep = SweepFolder(tmp_path)
     configs = [{"episode_plot": {"every": every, "episodes": 2}} for every in (100, None)]
     sweep.create(SweepRecord("id", "rlsweep", {}, "local"), [(record(status="running"), config) for config in configs])
-    (run, plotless), plots, drawn = sweep.runs(), EpisodePlots(sweep), []
+    (run, plotless), plots, drawn = sweep.runs(), EpisodePlots(), []
     for step in 70, 140, 190, 210, 220:
         run.add_episodes([(step, 1.0, 10, 0)])
         run.add_metrics(step, {})
         if step == 220:
             run.end("finished"), plotless.end("finished")
-        plots.redraw()
+        plots.redraw(run), plots.redraw(plotless)
         drawn += [step] if run.plot_path.exists() else []
         run.plot_path.unlink(missing_ok=True)
     assert drawn == [140, 210, 220]

@@ -63,7 +63,7 @@ def test_giving_up_threads_midway_changes_no_bit():
     steady, changing = trainer_for(one, threads=2), trainer_for(one, threads=2)
     train(steady, 30)
     for steps, cores in (15, 2), (25, 1), (30, 2):
-        changing._group.backend.keep_to(cores)
+        changing._replay._backend.keep_to(cores)
         train(changing, steps)
         assert numba.get_num_threads() == min(cores, numba.config.NUMBA_NUM_THREADS) and torch.get_num_threads() == 1
     assert_identical(rows(steady.state, 0), rows(changing.state, 0))

@@ -44,7 +44,8 @@ def test_a_run_that_mlflow_refuses_holds_up_no_other(tmp_path):
     for name, experiments in ("first", ["x" * 600, "fine"]), ("later", ["fine"]):
         (tmp_path / name).mkdir()
         runs = [
-            (RunRecord(name, "ppo", seed, {}, status="failed"), {"name": each}) for seed, each in enumerate(experiments)
+            (RunRecord(name, "ppo", seed, {}, status="failed"), {"name": each, "episode_plot": {"every": None}})
+            for seed, each in enumerate(experiments)
         ]
         SweepFolder(tmp_path / name).create(SweepRecord(name, "rlsweep", {}, "local"), runs)
     client = database.connect(address := Address(tmp_path, None))

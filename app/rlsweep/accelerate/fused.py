@@ -113,8 +113,8 @@ class _DenseFunction(torch.autograd.Function):
     def forward(context: Any, x: Tensor, weights: Tensor, kernel: _DenseKernel, plain: Any) -> Tensor:
         context.save_for_backward(x, weights)
         context.plain = plain
-        context.kernel, context.arrays = kernel, (_array(x), _array(weights))
-        out, context.hidden = kernel.forward(*context.arrays, keep_hidden=True)
+        context.kernel, context.arrays = kernel, (arrays := (_array(x), _array(weights)))
+        out, context.hidden = kernel.forward(*arrays, keep_hidden=True)
         return out
 
     @staticmethod

@@ -4,8 +4,8 @@ So an edit to the plain code takes effect: the kernel no longer agrees, and step
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, cast
 
 import torch
 
@@ -30,14 +30,14 @@ def fused(part: Any, backend: Backend, notify: Callable[[str], None]) -> Any:
     form = _FORMS.get(type(part))
     if form is None or not form.suits(part):
         return part
-    if not agrees(form, form.variant(part)):
+    if not agrees(cast(Hashable, form), form.variant(part)):
         notify(f"{type(part).__name__} runs as plain torch, as its kernel gives other results than its code")
         return part
     return form(part, backend)
 
 
 @functools.cache
-def agrees(form: type[Fused], variant: Any) -> bool:
+def agrees(form: Any, variant: Any) -> bool:
     with torch.inference_mode(False), torch.enable_grad():
         plain, fast = (form.example(variant, swap) for swap in (lambda part: part, lambda part: form(part, Backend())))
     return all(

@@ -28,7 +28,7 @@ class Inspection(Observer):
         tracer = sys.gettrace()
         sys.settrace(None)  # a replay makes this call again, so what it reads needs no guard
         try:
-            call()
+            super().call_on_host(call)
         finally:
             sys.settrace(tracer)
 

@@ -114,7 +114,7 @@ class Accelerated:
             "its results need a gradient": not seen.differentiated and any(_needs_gradient(x) for x in results),
             "it returns something other than tensors and numbers": not all(map(_can_be_returned, results)),
         }
-        found = seen.obstacle, trace and trace.obstacle, *(reason for reason, is_met in obstacles.items() if is_met)
+        found = seen.obstacle, trace.obstacle if trace else None, *(why for why, is_met in obstacles.items() if is_met)
         for obstacle in found:
             if obstacle is not None:
                 self._step_aside(obstacle)

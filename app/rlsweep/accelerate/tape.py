@@ -10,11 +10,10 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from rlsweep.accelerate.instructions import Instruction, as_one_call, instruction, instructions_for, new_scratch
 from rlsweep.accelerate.kernels.elementwise import COPY
@@ -41,7 +40,8 @@ class Observer(TorchDispatchMode):
         super().__exit__(*error)
 
     def call_on_host(self, call: Callable[[], object]) -> None:
-        call()
+        with _disable_current_modes():  # the call is repeated as a whole, so its own operations must not be
+            call()
 
     def give_up(self) -> None:
         """The call cannot be replayed, and that is nothing for a user to mend."""
@@ -77,7 +77,7 @@ class Tape(Observer):
         return self._bytes <= _MOST_BYTES
 
     def call_on_host(self, call: Callable[[], object]) -> None:
-        call()
+        super().call_on_host(call)
         if self.is_whole:
             self._entries.append(call)
 
@@ -123,7 +123,7 @@ def _repetition(operation: Any, arguments: tuple[Any, ...], options: dict[str, A
         with suppress(AttributeError, TypeError, RuntimeError):  # not every operation has a function with `out`
             into_result = partial(getattr(functions, name), *arguments, **options, out=result)
             into_result()
-            if np.array_equal(*(x.reshape(-1).view(torch.uint8).numpy() for x in (result.contiguous(), expected))):
+            if torch.equal(*(x.reshape(-1).view(torch.uint8) for x in (result.contiguous(), expected))):
                 return [into_result]
             result.copy_(expected)
     return [lambda: result.copy_(again())]

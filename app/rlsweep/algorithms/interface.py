@@ -50,7 +50,8 @@ class Group(Generic[Settings]):
     @property
     def differing(self) -> list[str]:
         """The settings that are not the same for all runs."""
-        names = sorted(per_run_names(self.runs[0].__class__))
+        kind: type = self.runs[0].__class__
+        names = sorted(per_run_names(kind))
         return [name for name in names if any(getattr(run, name) != getattr(self.runs[0], name) for run in self.runs)]
 
     def per_run(self, name: str) -> Tensor:

@@ -16,6 +16,7 @@ from rlsweep.agent.saved import Saved
 from rlsweep.checks.verdict import OK, Verdict, failed
 from rlsweep.envs import Spaces
 from rlsweep.nn import Exportable, Policy
+from rlsweep.nn.users_module import UsersModule
 from rlsweep.training.building import build_trainer
 from rlsweep.training.job import Job
 from rlsweep.training.trials import for_trials, rows_of, train_until
@@ -43,6 +44,13 @@ def _actions(policy: Policy, observations: np.ndarray) -> np.ndarray:
     return policy.act(observations, policy.blank_memory(_OBSERVATIONS))[0][0]
 
 
+@torch.no_grad()
+def _features(policy: Policy, observations: np.ndarray) -> list[np.ndarray]:
+    """Of a user's modules. A barely trained policy's actions would hide a change in them."""
+    parts = policy.modules() if isinstance(policy, torch.nn.Module) else ()
+    return [part(torch.from_numpy(observations))[0].numpy() for part in parts if isinstance(part, UsersModule)]
+
+
 def _agree(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(np.isclose(one, other, rtol=1e-3, atol=1e-4 * np.abs(one).max()).all(1).mean() >= 1 - _MOST_TIES)
 
@@ -52,7 +60,10 @@ def loaded_against_trained(job: Job) -> Verdict:
     expected = _actions(policy, observations)
     if not np.array_equal(expected, _actions(policy, observations)):
         return failed("Its best action differs each time. Without streams or noise, `act` must draw nothing at random.")
-    if not _agree(expected, _actions(saved.policy(), observations)):
+    loaded = saved.policy()
+    if not all(map(_agree, _features(policy, observations), _features(loaded, observations))):
+        return failed("The loaded network.module gives other features. Keep its tensors in parameters or buffers.")
+    if not _agree(expected, _actions(loaded, observations)):
         return failed(
             "The loaded agent acts otherwise. The policy's `state` must name all that `act` uses, and `new_policy` "
             "must build the same network whatever the seed."

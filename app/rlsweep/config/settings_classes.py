@@ -5,6 +5,7 @@ statements of that file that the settings refer to. A worker gets them as instan
 """
 
 import ast
+import copy
 import copyreg
 import functools
 import importlib
@@ -74,10 +75,9 @@ class _Source:
 def _bindings(statement: ast.stmt) -> list[tuple[str, ast.stmt]]:
     """The names that it gives values to, each with as little of it as does so."""
     if isinstance(statement, ast.Import | ast.ImportFrom):
-        singles = [
-            ast.copy_location(type(statement)(**vars(statement) | {"names": [alias]}), statement)
-            for alias in statement.names
-        ]
+        singles = [copy.copy(statement) for _ in statement.names]
+        for single, alias in zip(singles, statement.names, strict=True):
+            single.names = [alias]
         return [((one.names[0].asname or one.names[0].name).partition(".")[0], one) for one in singles]
     if isinstance(statement, ast.ClassDef | ast.FunctionDef):
         return [(statement.name, statement)]

@@ -41,8 +41,8 @@ class BatchNorm(_Norm):
         centred = x - mean
         variance = (centred * centred).mean(1, keepdim=True)
         with torch.no_grad():
-            self.running_mean += self._momentum * (mean - self.running_mean)
-            self.running_var += self._momentum * (variance * (batch / (batch - 1)) - self.running_var)
+            self.running_mean.add_(self._momentum * (mean - self.running_mean))
+            self.running_var.add_(self._momentum * (variance * (batch / (batch - 1)) - self.running_var))
         return centred * (self.weight / (variance + _EPSILON).sqrt()) + self.bias
 
 

@@ -12,8 +12,8 @@ def soft_update(target: torch.nn.Module, source: torch.nn.Module, tau: Tensor) -
     """target <- tau * source + (1 - tau) * target, with tau [runs, 1]. Running statistics are copied."""
     for weights, newer in zip(target.parameters(), source.parameters(), strict=True):
         weights.view(len(tau), -1).lerp_(newer.view(len(tau), -1), tau)
-    for statistic, newer in zip(target.buffers(), source.buffers(), strict=True):
-        statistic.copy_(newer)
+    for statistic, latest in zip(target.buffers(), source.buffers(), strict=True):
+        statistic.copy_(latest)
 
 
 @torch.no_grad()

@@ -26,7 +26,7 @@ def _pointer(_: Any, address: Any) -> Any:
 
 
 @helper
-def _transfer(memory: np.ndarray, operand: np.ndarray, shape: np.ndarray, flat: np.ndarray, reading: bool) -> None:
+def _transfer(memory: np.ndarray, operand: np.ndarray, shape: np.ndarray, flat: np.ndarray, reading: np.bool_) -> None:
     at, count, stride = np.uintp(0), np.uintp(shape[2]), np.uintp(operand[4])
     for plane in range(shape[0]):
         for row in range(shape[1]):
@@ -45,7 +45,7 @@ def _transfer(memory: np.ndarray, operand: np.ndarray, shape: np.ndarray, flat: 
 
 
 @kernel
-def _move(operand: np.ndarray, shape: np.ndarray, flat: np.ndarray, reading: bool) -> None:
+def _move(operand: np.ndarray, shape: np.ndarray, flat: np.ndarray, reading: np.bool_) -> None:
     if operand[0] == FLOATS:
         _transfer(numba.carray(_pointer(operand[1]), 0, np.float32), operand, shape, flat, reading)
     else:
@@ -53,7 +53,7 @@ def _move(operand: np.ndarray, shape: np.ndarray, flat: np.ndarray, reading: boo
 
 
 @helper
-def _floats(operand: np.ndarray, shape: np.ndarray, spare: int, reading: bool) -> np.ndarray:
+def _floats(operand: np.ndarray, shape: np.ndarray, spare: np.int64, reading: bool) -> np.ndarray:
     address = operand[1] if operand[0] == CONTIGUOUS else spare
     flat = numba.carray(_pointer(address), shape[0] * shape[1] * shape[2], np.float32)
     if reading and operand[0] > CONTIGUOUS:
