@@ -24,7 +24,8 @@ def follow(page, folder, *overrides):
             if "runs/SWEEP" in block:
                 block = block.replace("runs/SWEEP", str(last_sweep(folder).path))
             commands.run(folder, *shlex.split(block.replace("\\\n", ""))[1:], *overrides)
-            summaries.append(summary(last_sweep(folder)))
+            if not block.startswith("rlsweep check"):
+                summaries.append(summary(last_sweep(folder)))
     return summaries
 
 

@@ -1,6 +1,6 @@
 _target_: rlsweep.algorithms.a2c.A2C
-num_envs: 8  # copies of the environment for each run
-rollout_steps: 5  # steps of each copy between updates
+num_envs: 8  # parallel environments for each run
+rollout_steps: 5  # steps of each environment between updates
 gamma: 0.99  # discount
 gae_lambda: 1.0  # 1 gives n-step returns, 0 the one-step error
 value_weight: 0.5  # on the critic's squared error

@@ -1,7 +1,7 @@
 _target_: rlsweep.algorithms.async_q.AsyncQ
 workers: 2  # processes
-num_envs: 16  # copies of the environment for each worker
-buffer_max: 30  # steps of each copy in an update
+num_envs: 16  # parallel environments for each worker
+buffer_max: 30  # steps of each environment in an update
 buffer_min: 10  # the newest of those, which the next update sees again
 gamma: 0.99  # discount
 accuracy_weight: 10.0  # on (1 - gamma) * (q - return)^2

@@ -1,6 +1,6 @@
 _target_: rlsweep.algorithms.dqn.DQN
-num_envs: 8  # copies of the environment for each run
-rollout_steps: 1  # steps of each copy between bursts of updates
+num_envs: 8  # parallel environments for each run
+rollout_steps: 1  # steps of each environment between bursts of updates
 updates: 1  # gradient steps in a burst
 batch_size: 128  # transitions in a gradient step
 replay_size: 100_000  # frames that the replay holds

@@ -1,6 +1,6 @@
 _target_: rlsweep.algorithms.ppo.PPO
-num_envs: 16  # copies of the environment for each run
-rollout_steps: 128  # steps of each copy between updates
+num_envs: 16  # parallel environments for each run
+rollout_steps: 128  # steps of each environment between updates
 epochs: 10  # passes over each rollout
 batch_size: 256  # samples in a gradient step
 clip: 0.2  # how far from 1 the probability ratio still earns a reward

@@ -1,8 +1,8 @@
 # @package _global_
 algorithm:
   _target_: rlsweep.algorithms.sac.SAC
-  num_envs: 1  # copies of the environment for each run
-  rollout_steps: 1  # steps of each copy between bursts of updates
+  num_envs: 1  # parallel environments for each run
+  rollout_steps: 1  # steps of each environment between bursts of updates
   updates: 1  # gradient steps in a burst
   batch_size: 256  # transitions in a gradient step
   replay_size: 1_000_000  # observations that the replay holds

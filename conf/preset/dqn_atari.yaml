@@ -1,5 +1,5 @@
 # @package _global_
-# From RL Baselines3 Zoo, but with its one update for every four steps spread over eight copies.
+# From RL Baselines3 Zoo, but with its one update for every four steps spread over eight environments.
 total_steps: 10_000_000
 algorithm:
   updates: 2
