@@ -1,7 +1,8 @@
 """Proximal policy optimisation with the clipped objective (Schulman et al. 2017, algorithm 1).
 
-Advantages are standardised over the whole rollout, the value loss is not clipped, and a time limit is bootstrapped from
-the true last observation. Tensors are [runs, samples], and a setting from `per_run` is [runs, 1].
+Beyond the paper, observations and rewards may be normalised, advantages are standardised over the whole rollout, the
+gradient's norm is clipped for the actor and the critic together, and a time limit is bootstrapped from the true last
+observation. The value loss is not clipped. Tensors are [runs, samples], and `per_run` gives [runs, 1].
 """
 
 from dataclasses import dataclass
@@ -54,17 +55,19 @@ class PPO:
         self._value_weight, self._entropy_weight = group.per_run("value_weight"), group.per_run("entropy_weight")
         self._clip = nn.Schedule(group.per_run("clip"), group.settings.clip_decay)
         self._learner = Learner(group)
-        self.policy, self._optimiser, self._envs = self._learner.policy, self._learner.optimiser, self._learner.players
+        self.policy, self._optimiser = self._learner.policy, self._learner.optimiser
+        self._players = self._learner.players  # they step the environments
         self._shuffles = group.streams("minibatches")
-        self._update = group.backend.accelerate(self._learn_from)
+        self._update = group.backend.accelerate(self._learn_from)  # the same results, faster
 
     def step(self) -> Outcome:
         settings = self._settings
         for schedule in (self._learner.learning_rate, self._clip):
-            schedule.advance(self._envs.steps / self._total_steps)
+            schedule.advance(self._players.steps / self._total_steps)
         rollout, episodes = self._learner.collector.collect()
 
-        with torch.no_grad():  # the weights are still those that played the rollout
+        # The weights are still those that played. So are the inputs, but for a first rollout that had no statistics.
+        with torch.no_grad():
             old_log_prob, _, old_value = self.policy.score(rollout.decisions)
         advantage = experience.advantages(rollout, old_value, self._gamma, self._gae_lambda)  # eqs. 11 and 12
         target = advantage + old_value
@@ -76,10 +79,10 @@ class PPO:
             for decisions, columns in experience.minibatches(
                 settings.batch_size, self._shuffles, rollout.decisions, old_log_prob, advantage, target
             ):
-                metrics, ratio = self._update(decisions, *columns)
+                metrics, ratio = self._update(decisions, *columns)  # the last minibatch's losses are logged
                 ratios.append(ratio)
         diagnose = partial(diagnostics, ratios, self._clip.value, old_value, target)
-        return Outcome(self._envs.steps, episodes, metrics, self._envs.faults, diagnose)
+        return Outcome(self._players.steps, episodes, metrics, self._players.faults, diagnose)
 
     def _learn_from(
         self, decisions: nn.Decisions, old_log_prob: Tensor, advantage: Tensor, target: Tensor
@@ -98,4 +101,4 @@ class PPO:
         return {**self._learner.state, **combine(shuffles=self._shuffles)}
 
     def close(self) -> None:
-        self._envs.close()
+        self._players.close()

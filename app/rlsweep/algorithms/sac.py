@@ -1,7 +1,8 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications", algorithm 1).
 
-The temperature's loss is taken in its logarithm, and a time limit is not an ending. Actions are scaled to [-1, 1].
-Tensors are [runs, batch, ...], and a setting from `per_run` is [runs, 1].
+Unlike there, play starts at random, the temperature's loss is taken in its logarithm, and a time limit is not an
+ending. The paper has `n_step=1`; a longer return leaves out the entropy of the steps between, and is not corrected for
+being off-policy. Actions are scaled to [-1, 1]. Tensors are [runs, batch, ...], and `per_run` gives [runs, 1].
 """
 
 import math
@@ -23,7 +24,7 @@ from rlsweep.state import State, combine
 class SACSettings(OffPolicySettings):
     tau: PerRun[Fraction]
     initial_temperature: PerRun[Positive]
-    target_entropy: PerRun[Finite]
+    target_entropy: PerRun[Finite]  # for each dimension of the action; the paper has -1
 
     def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
         return {"network.shared": "sac's actor and critics share no layers"}
@@ -35,7 +36,10 @@ class SACSettings(OffPolicySettings):
 
 
 def soft_target(reward: Tensor, discount: Tensor, next_q: Tensor, next_log_prob: Tensor, temperature: Tensor) -> Tensor:
-    """r + discount * V(s'), where V(s') = Q(s', a') - temperature * log pi(a'|s') (eqs. 3 and 5)."""
+    """r + discount * V(s'), where V(s') = Q(s', a') - temperature * log pi(a'|s') (eqs. 3 and 5).
+
+    The discount is gamma, or 0 after a termination.
+    """
     return reward + discount * (next_q - temperature * next_log_prob)
 
 
@@ -64,14 +68,14 @@ class SquashedGaussian(nn.ContinuousPolicy):
 
     def _mean_and_log_std(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = self.body(inputs).chunk(2, dim=2)
-        return mean, log_std.clamp(-20, 2)
+        return mean, log_std.clamp(-20, 2)  # as in the authors' code
 
     def forward(self, inputs: Tensor, noise: Tensor | None = None) -> Tensor:
         mean, log_std = self._mean_and_log_std(inputs)
         return torch.tanh(mean if noise is None else mean + log_std.exp() * noise)
 
     def sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """An action and its log-density (eq. 21), both differentiable."""
+        """An action and its log-density (appendix C), both differentiable."""
         mean, log_std = self._mean_and_log_std(inputs)
         u = mean + log_std.exp() * noise
         log_normal = -0.5 * noise**2 - 0.5 * math.log(2 * math.pi) - log_std
@@ -85,7 +89,7 @@ class SAC:
 
     def __init__(self, group: Group[SACSettings]) -> None:
         self.policy = SquashedGaussian(group)
-        # From one stream, so the targets start as copies of the critics.
+        # Each call of `streams` starts afresh, so the targets start with the weights of the critics.
         self._critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
         self._targets = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
         self._actor_optimiser, self._actor_rate = optimiser_for(self.policy, group)
@@ -93,14 +97,14 @@ class SAC:
         self._replay, self._total_steps = ReplayBuffer(group, self.policy), group.total_steps
         self._tau = group.per_run("tau")
         self._target_entropy = group.per_run("target_entropy") * group.spaces.action_size
-        self._update = group.backend.accelerate(self._learn_from)
+        self._update = group.backend.accelerate(self._learn_from)  # the same results, faster
 
     def step(self) -> Outcome:
         replay, metrics = self._replay, {}
         for rate in self._actor_rate, self._critic_rate:
             rate.advance(replay.steps / self._total_steps)
         episodes = replay.collect()
-        for batch in replay.batches():
+        for batch in replay.batches():  # `updates` of them, and none during the warm-up
             metrics = self._update(batch, replay.normal_like(batch.action), replay.normal_like(batch.action))
         return Outcome(replay.steps, episodes, metrics, replay.faults)
 
@@ -111,7 +115,7 @@ class SAC:
             next_action, next_log_prob = actor.sample(batch.next_observation, next_noise)
             next_q = torch.minimum(*self._targets(batch.next_observation, next_action))
             target = soft_target(batch.reward, batch.discount, next_q, next_log_prob, temperature)
-        q1, q2 = self._critics(batch.observation, actor.range.to_unit(batch.action))
+        q1, q2 = self._critics(batch.observation, actor.range.to_unit(batch.action))  # stored unscaled
         critics_loss = critic_loss(q1, target) + critic_loss(q2, target)
         norm = self._critic_optimiser.minimise(critics_loss)  # each run's mean
 
@@ -119,7 +123,7 @@ class SAC:
         with nn.frozen(self._critics):
             q = torch.minimum(*self._critics(batch.observation, action))
         actors_loss = actor_loss(log_prob, q, temperature)
-        # No weight gets a gradient from both losses, so one step serves the actor and the temperature.
+        # No weight gets a gradient from both losses, so one step (and one `max_gradient_norm`) serves them both.
         self._actor_optimiser.minimise(
             actors_loss + temperature_loss(actor.log_temperature, log_prob, self._target_entropy)
         )

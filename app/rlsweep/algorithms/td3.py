@@ -1,7 +1,7 @@
 """Twin delayed DDPG (Fujimoto et al. 2018, algorithm 1).
 
-A time limit is not an ending. Actions are scaled to [-1, 1], and so are the noises.
-Tensors are [runs, batch, ...], and a setting from `per_run` is [runs, 1].
+A time limit is not an ending, and the delay counts updates. The paper has `n_step=1`. Actions are scaled to
+[-1, 1], and so are the noises. Tensors are [runs, batch, ...], and `per_run` gives [runs, 1].
 """
 
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class TD3:
     new_policy = DeterministicPolicy
 
     def __init__(self, group: Group[TD3Settings]) -> None:
-        # Each pair comes from one stream, so the targets start as copies.
+        # Each call of `streams` starts afresh, so each target starts with the weights of its network.
         self.policy, self._target_actor = DeterministicPolicy(group), DeterministicPolicy(group)
         self._critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
         self._target_critics = nn.TwinCritics(group.network, group.spaces, group.streams("critics"), group.backend)
@@ -74,7 +74,7 @@ class TD3:
         for rate in self._actor_rate, self._critic_rate:
             rate.advance(replay.steps / self._total_steps)
         episodes = replay.collect()
-        for batch in replay.batches():
+        for batch in replay.batches():  # `updates` of them, and none during the warm-up
             metrics = self._update_critics(batch, replay.normal_like(batch.action))
             self._updates += 1
             if self._updates[0] % self._delay == 0:
@@ -85,8 +85,8 @@ class TD3:
         with torch.no_grad():
             next_action = smoothed(self._target_actor(batch.next_observation), noise, self._std, self._clip)
             next_q = torch.minimum(*self._target_critics(batch.next_observation, next_action))
-            target = batch.reward + batch.discount * next_q
-        q1, q2 = self._critics(batch.observation, self.policy.range.to_unit(batch.action))
+            target = batch.reward + batch.discount * next_q  # gamma, or 0 after a termination
+        q1, q2 = self._critics(batch.observation, self.policy.range.to_unit(batch.action))  # stored unscaled
         loss = (q1 - target) ** 2 + (q2 - target) ** 2
         return {"critic_loss": loss, "q": q1, "gradient_norm": self._critic_optimiser.minimise(loss)}
 

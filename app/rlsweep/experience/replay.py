@@ -1,6 +1,6 @@
 """Experience replay that stores each frame once.
 
-Each copy of the environment has a ring of slots. A slot holds one frame: the newest picture of an observation, or all
+Each copy of the environment has a ring of slots. A slot holds one frame: the newest image of an observation, or all
 of a vector. An observation is the `history` frames that end at its slot, and the next observation ends one slot on.
 An episode's final frame and the padding before its first take slots too, but no action leaves from them.
 """
@@ -22,7 +22,10 @@ _REWARD, _TERMINATED, _TRUNCATED, _HAS_ACTION = range(4)
 
 
 class Transitions(NamedTuple):
-    """Each [runs, batch, ...]. The target of Q(observation, action) is reward + discount * V(next_observation)."""
+    """Each [runs, batch, ...]. The target of Q(observation, action) is reward + discount * V(next_observation).
+
+    The reward is summed over n steps, and the discount is gamma^n, or 0 after a termination.
+    """
 
     observation: Tensor
     next_observation: Tensor
