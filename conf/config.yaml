@@ -19,18 +19,25 @@ log_every: null  # steps between rows of metrics; null gives 20,000, or what mak
 checkpoint_seconds: 120  # between saves of all that a restart needs
 keep_replay: null  # after a run has finished, so that `rlsweep resume` can extend it; null keeps up to 256 MB
 
+environment:
+  frames: 1  # the agent sees this many of the latest observations
+
 network:  # presets may change these; a file of the network group beats both
   kind: auto  # set by the network group
   module: null  # your own torch module, as my_file.MyEncoder, in front of the hidden layers
   kwargs: {}  # for that module
-  hidden: [64, 64]  # widths of the dense layers, without convolutions
+  by_name: false  # true gives that module a dict of the observation's parts
+  hidden: [64, 64]  # widths of the dense layers; one large image of bytes has none
   activation: tanh  # relu or selu; convolutional networks always use relu
   last_activation: ${.activation}  # of the last hidden layer
   normalisation: none  # layer or batch: LayerNorm or BatchNorm before each activation
   residual: false  # true makes each hidden layer a residual block
   shared: false  # whether an actor and a critic share their layers; convolutional ones always do
-  filters: [32, 64, 64]  # of the three convolutions
+  filters: [32, 64, 64]  # of the three convolutions on an image
   cnn_features: 512  # width of the dense layer after the convolutions
+  smallest_grid: 5  # a grid, or an image among other parts, gets convolutions from this side up; null gives it none
+  grid_filters: 16  # of the first convolution on a grid below 36x36
+  grid_features: 128  # width of the dense layer after those
   memory: 64  # size of the LSTM
   orthogonal: true  # starting weights; false gives torch's defaults
   variance_epsilon: 1.0e-24  # added to a running variance before dividing by its root; far below any unit

@@ -2,7 +2,7 @@ a2c_cartpole:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: cartpole}
   evaluation:
     baselines: []
     episodes: 20
@@ -13,8 +13,11 @@ a2c_cartpole:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -25,14 +28,15 @@ a2c_cartpole:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 500000
 a2c_pong:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 16, optimiser: rmsprop_tf, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.25}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
-    history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: false,
+    game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation:
     baselines: []
     episodes: 20
@@ -43,8 +47,11 @@ a2c_pong:
     times: 2
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -55,6 +62,7 @@ a2c_pong:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 a2c_slow:
@@ -63,12 +71,14 @@ a2c_slow:
     normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5}
   environment:
     _target_: rlsweep.envs.Gymnasium
+    frames: 1
     id: toy_envs:Busy-v0
     isolation: auto
     kwargs: {}
     masks: auto
     metrics: {}
     name: toy_envs:Busy-v0
+    vector: true
     wrappers: []
   evaluation:
     baselines: []
@@ -80,8 +90,11 @@ a2c_slow:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -92,6 +105,7 @@ a2c_slow:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 1000000
 a3c_cartpole:
@@ -99,7 +113,7 @@ a3c_cartpole:
     learning_rate: 0.0007, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 8, optimiser: rmsprop, optimiser_epsilon: 1.0e-05, rollout_steps: 5, value_weight: 0.5,
     workers: 2}
-  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: cartpole}
   evaluation:
     baselines: []
     episodes: 20
@@ -110,8 +124,11 @@ a3c_cartpole:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -122,14 +139,15 @@ a3c_cartpole:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 5000000
 atari_a2c:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.01, gae_lambda: 1.0, gamma: 0.99, initial_log_std: 0.0,
     learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 0.5, normalise_advantages: false, normalise_observations: false,
     normalise_rewards: false, num_envs: 4, optimiser: adam, optimiser_epsilon: 1.25e-10, rollout_steps: 20, value_weight: 0.25}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
-    history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: false,
+    game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation:
     baselines: []
     episodes: 20
@@ -140,8 +158,11 @@ atari_a2c:
     times: 40
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -152,16 +173,17 @@ atari_a2c:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 40000000
 atari_dqn:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768,
-    huber_delta: 1.0, learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
+    exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768, huber_delta: 1.0,
+    learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
     normalise_rewards: false, num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000,
     rollout_steps: 4, target_interval: 40000, updates: 1, warm_up_steps: 50000}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: true, game: breakout,
-    history: 3, name: breakout, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: true,
+    game: breakout, history: 3, name: breakout, sticky_actions: 0.0}
   evaluation:
     baselines: []
     episodes: 10
@@ -172,8 +194,11 @@ atari_dqn:
     times: 40
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -184,12 +209,13 @@ atari_dqn:
     orthogonal: false
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 cheetah_ga:
   algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: null, final_mutation: 0.005,
     fitness_steps: null, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
-  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
   evaluation:
     baselines: []
     episodes: 20
@@ -200,8 +226,11 @@ cheetah_ga:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -212,15 +241,16 @@ cheetah_ga:
     orthogonal: false
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 100000000
 dqn_cartpole:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 64, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.16, exploration_persistence: 0.0, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512,
-    huber_delta: 1.0, learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
+    exploration_fraction: 0.16, exploration_persistence: 0.0, final_epsilon: 0.04, gamma: 0.99, held_out_states: 512, huber_delta: 1.0,
+    learning_rate: 0.0023, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 256,
     target_interval: 10, updates: 128, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: cartpole}
   evaluation:
     baselines: []
     episodes: 20
@@ -231,8 +261,11 @@ dqn_cartpole:
     times: 5
   network:
     activation: relu
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [256, 256]
     kind: auto
     kwargs: {}
@@ -243,16 +276,17 @@ dqn_cartpole:
     orthogonal: false
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 50000
 dqn_pong:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
-    exploration_fraction: 0.0001, exploration_persistence: 0.0, final_epsilon: 0.01, gamma: 0.99, held_out_states: 512,
-    huber_delta: 1.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
+    exploration_fraction: 0.0001, exploration_persistence: 0.0, final_epsilon: 0.01, gamma: 0.99, held_out_states: 512, huber_delta: 1.0,
+    learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0, n_step: 1, normalise_observations: false,
     normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 100000, rollout_steps: 4,
     target_interval: 1000, updates: 1, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
-    history: 4, name: pong, sticky_actions: 0.0}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: false,
+    game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation:
     baselines: []
     episodes: 20
@@ -263,8 +297,11 @@ dqn_pong:
     times: 2
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -275,15 +312,15 @@ dqn_pong:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 economy_async:
   algorithm: {_target_: rlsweep.algorithms.async_q.AsyncQ, accuracy_weight: 7.85, advantage_weight: 5.16, buffer_max: 720,
     buffer_min: 480, consistency_weight: 0.1, dueling: false, evaluation_epsilon: 0.05, exploration: 0.766, exploration_fraction: 0.8,
-    final_exploration: 0.002, gamma: 0.954, initial_value: 10.0, learning_rate: 0.00129, learning_rate_decay: constant,
-    max_gradient_norm: 10.0, normalise_observations: false, normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08,
-    workers: 8}
-  environment: {_target_: rlsweep.envs.Economy, feedback_weight: 1.0, masked: false, name: economy, reward: all_bases,
+    final_exploration: 0.002, gamma: 0.954, initial_value: 10.0, learning_rate: 0.00129, learning_rate_decay: constant, max_gradient_norm: 10.0,
+    normalise_observations: false, normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, workers: 8}
+  environment: {_target_: rlsweep.envs.Economy, feedback_weight: 1.0, frames: 1, masked: false, name: economy, reward: all_bases,
     reward_scale: 1.0}
   evaluation:
     baselines: []
@@ -295,8 +332,11 @@ economy_async:
     times: 5
   network:
     activation: selu
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [41, 41, 41]
     kind: auto
     kwargs: {}
@@ -307,6 +347,7 @@ economy_async:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 14400000
 liftsim_a2c:
@@ -319,6 +360,7 @@ liftsim_a2c:
     costs: [0.0075, 2.5e-06, 0.025]
     decision_interval: 1
     floors: 10
+    frames: 1
     name: liftsim
     staggered: true
     start_hour: 0
@@ -334,8 +376,11 @@ liftsim_a2c:
     times: 100
   network:
     activation: relu
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [512, 256, 128]
     kind: auto
     kwargs: {}
@@ -346,14 +391,15 @@ liftsim_a2c:
     orthogonal: true
     residual: false
     shared: true
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 10000000000
 ppo_cartpole:
-  algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: linear, entropy_weight: 0.0,
-    epochs: 20, gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear,
-    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
-    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 32, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.ClassicControl, name: cartpole}
+  algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: linear, entropy_weight: 0.0, epochs: 20,
+    gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear, max_gradient_norm: 0.5,
+    normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8, optimiser: adam, optimiser_epsilon: 1.0e-05,
+    rollout_steps: 32, value_weight: 0.5}
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: cartpole}
   evaluation:
     baselines: []
     episodes: 20
@@ -364,8 +410,11 @@ ppo_cartpole:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -376,6 +425,7 @@ ppo_cartpole:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 100000
 ppo_half_cheetah:
@@ -383,7 +433,7 @@ ppo_half_cheetah:
     epochs: 10, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.0003, learning_rate_decay: constant,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 1,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 2048, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
   evaluation:
     baselines: []
     episodes: 20
@@ -394,8 +444,11 @@ ppo_half_cheetah:
     times: 5
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -406,15 +459,16 @@ ppo_half_cheetah:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 1000000
 ppo_pong:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.1, clip_decay: linear, entropy_weight: 0.01,
-    epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear,
-    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
-    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 128, value_weight: 0.5}
-  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, full_action_space: false, game: pong,
-    history: 4, name: pong, sticky_actions: 0.0}
+    epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear, max_gradient_norm: 0.5,
+    normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8, optimiser: adam, optimiser_epsilon: 1.0e-05,
+    rollout_steps: 128, value_weight: 0.5}
+  environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: false,
+    game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation:
     baselines: []
     episodes: 20
@@ -425,8 +479,11 @@ ppo_pong:
     times: 2
   network:
     activation: tanh
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [64, 64]
     kind: auto
     kwargs: {}
@@ -437,6 +494,7 @@ ppo_pong:
     orthogonal: true
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 sac_half_cheetah:
@@ -444,7 +502,7 @@ sac_half_cheetah:
     learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, normalise_rewards: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0,
     tau: 0.005, updates: 1, warm_up_steps: 1000}
-  environment: {_target_: rlsweep.envs.Locomotion, name: half_cheetah}
+  environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
   evaluation:
     baselines: []
     episodes: 20
@@ -455,8 +513,11 @@ sac_half_cheetah:
     times: 5
   network:
     activation: relu
+    by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
     hidden: [256, 256]
     kind: auto
     kwargs: {}
@@ -467,5 +528,6 @@ sac_half_cheetah:
     orthogonal: false
     residual: false
     shared: false
+    smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 1000000

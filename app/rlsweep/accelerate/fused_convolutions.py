@@ -40,7 +40,7 @@ class FusedConvolutions(Fused, Convolutions):
         return out.detach(), *torch.autograd.grad(out, list(network.weights), spread(runs, 3, 8))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        if not self._sparse:
+        if not self._sparse or pixels.is_floating_point():
             leave_to_torch()  # a replay would miss `_working_weights`' choice
             return super().forward(pixels)
         from rlsweep.accelerate.sparse_convolutions import SparseConvolutions  # late, as its first import compiles it

@@ -35,15 +35,27 @@ class _Program(torch.nn.Module):
         memory = more[-1][None] if len(more) > _takes_mask(described) else None
         if described.mask_key:
             mask = torch.cat([part.flatten(1) for part in described.mask_parts(described.mask_in(observation))], 1)
-        inputs = self._normalise(_encode(self._spaces, observation, mask)[None])
+        flat, kept = _encode(described, observation, mask), []
+        if memory is not None and (held := _frames_held(described)):
+            started, older, memory = memory[0, :, :1], memory[0, :, 1:held], memory[:, :, held:]
+            older = torch.where(started > 0, older.to(flat.dtype), flat.repeat(1, described.frames - 1))
+            flat, memory = torch.cat([older, flat], 1), memory if memory.shape[2] else None
+            kept = [torch.ones_like(started), flat[:, described.frame_size :].float()]
+        inputs = self._normalise(flat.unflatten(1, described.observation_shape)[None])
         action, memory = self.policy.decide(inputs, memory, self._sample)
+        kept += [] if memory is None else [memory[0]]
         values = action[0] + torch.tensor(self._spaces.first_choices) if self._spaces.choices else action[0]
         decoded, _ = _decode(self._spaces.action_space, values, 0)
-        return decoded if memory is None else (decoded, memory[0])
+        return (decoded, torch.cat(kept, 1)) if kept else decoded
 
 
 def _takes_mask(described: Spaces) -> bool:
     return bool(described.mask and not described.mask_key)
+
+
+def _frames_held(described: Spaces) -> int:
+    """The columns at the start of the memory: whether the episode has begun, and the earlier frames."""
+    return 1 + (described.frames - 1) * described.frame_size if described.frames > 1 else 0
 
 
 def _encode(described: Spaces, observation: Any, mask: Tensor | None) -> Tensor:
@@ -56,8 +68,8 @@ def _encode(described: Spaces, observation: Any, mask: Tensor | None) -> Tensor:
         parts = (mask != 0).split(list(described.choices), 1)
         mask = torch.cat([part | ~part.any(1, keepdim=True) for part in parts], 1)  # all zeros allow everything
         flat = torch.cat([flat, mask.to(flat.dtype) * (255 if described.pixels else 1)], 1)
-        flat = functional.pad(flat, (0, math.prod(described.observation_shape) - flat.shape[1]))
-    return flat.unflatten(1, described.observation_shape)
+        flat = functional.pad(flat, (0, described.frame_size - flat.shape[1]))
+    return flat
 
 
 def _flatten(space: spaces.Space[Any], x: Any) -> Tensor:
@@ -98,8 +110,9 @@ def trace(saved: Saved) -> tuple[torch.export.ExportedProgram, dict[str, Any]]:
     examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
     if _takes_mask(described):
         examples["action_mask"] = torch.ones(3, sum(described.choices), dtype=torch.int8)
-    if (memory := policy.blank_memory(3)) is not None:
-        examples["memory"] = memory[0]
+    memory = policy.blank_memory(3)
+    if size := _frames_held(described) + (0 if memory is None else memory.shape[2]):
+        examples["memory"] = torch.zeros(3, size)
     first, *rest = (tree_map(lambda _: {0: torch.export.Dim.DYNAMIC}, each) for each in examples.values())
     try:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):

@@ -3,7 +3,6 @@
 import dataclasses
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from rlsweep.errors import UsageError, describe, missing_extra
 from rlsweep.nn import Policy
@@ -25,7 +24,7 @@ def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
     alone = dataclasses.replace(job.evaluation, episodes=1, max_episode_steps=_MOST_FRAMES, baselines=())
     job = dataclasses.replace(job, evaluated_on=filmed, evaluation=alone)
     with closing(Evaluator(job, [seed], purpose="test")) as evaluator, replacing(path) as draft:
-        envs: Any = evaluator.envs
+        envs = evaluator.envs
         with imageio.get_writer(draft, fps=_FRAMES_A_SECOND, macro_block_size=2, ffmpeg_log_level="error") as writer:
 
             def shoot() -> bool:

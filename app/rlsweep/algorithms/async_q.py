@@ -95,6 +95,7 @@ class QLearner:
         terms = loss_terms(q, self.policy.average(all_q), returns(window, settings.gamma), next_value, settings.gamma)
         loss = settings.accuracy_weight * terms["accuracy"] + settings.consistency_weight * terms["consistency"]
         loss = loss - settings.advantage_weight * terms["advantage"]
+        loss = loss if window.idle is None else loss.masked_fill(window.idle.flatten(1), 0)
         metrics = {**terms, "loss": loss, "value": next_value, "gradient_norm": self.optimiser.minimise(loss)}
         return Outcome(played.episodes.steps, episodes, metrics, played.faults)
 

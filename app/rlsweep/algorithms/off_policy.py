@@ -35,7 +35,8 @@ class OffPolicySettings(DescentSettings):
             )
 
     def memory_needed(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, int]:
-        return {"replay_size": self.replay_size * (spaces.frame_bytes + 4 * spaces.action_size + 16)}
+        frame_bytes = packing.bytes if (packing := network.packing(spaces)) else spaces.frame_bytes
+        return {"replay_size": self.replay_size * (frame_bytes + 4 * spaces.action_size + 16)}
 
     def shrunk(self) -> Self:
         return at_most(self, num_envs=4, rollout_steps=4, updates=2, batch_size=32, replay_size=2000, warm_up_steps=8)
@@ -51,7 +52,12 @@ class ReplayBuffer:
         self._envs = group.start_envs(self._settings.num_envs)
         options = self._settings.replay_size, self._settings.normalise_rewards, persistence
         self._collector = experience.ReplayCollector(
-            self._envs, group.spaces, *options, group.streams("actions"), group.backend
+            self._envs,
+            group.spaces,
+            *options,
+            group.streams("actions"),
+            group.backend,
+            group.network.packing(group.spaces),
         )
         self.faults = self._envs.faults
 

@@ -31,7 +31,7 @@ class SACSettings(OffPolicySettings):
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_continuous_actions("sac")
-        network.require_dense("sac", spaces)
+        network.require_no_memory("sac")
         super().check(spaces, network, total_steps)
 
 

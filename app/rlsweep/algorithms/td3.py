@@ -31,7 +31,7 @@ class TD3Settings(OffPolicySettings):
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_continuous_actions("td3")
-        network.require_dense("td3", spaces)
+        network.require_no_memory("td3")
         super().check(spaces, network, total_steps)
 
 

@@ -15,6 +15,7 @@ from rlsweep.agent.export import trace
 from rlsweep.agent.saved import Saved
 from rlsweep.checks.verdict import OK, Verdict, failed
 from rlsweep.envs import Spaces
+from rlsweep.envs.stacking import repeated
 from rlsweep.nn import Exportable, Policy
 from rlsweep.nn.users_module import UsersModule
 from rlsweep.training.building import build_trainer
@@ -37,7 +38,8 @@ def _observations(spaces: Spaces) -> tuple[Any, np.ndarray]:
     space = batch_space(copy.deepcopy(spaces.observation_space), _OBSERVATIONS)
     space.seed(0)
     batch = tree_map(lambda x: x.clip(-1e3, 1e3) if x.dtype.kind == "f" else x, space.sample())
-    return batch, np.array([list(map(spaces.encode_observation, iterate(space, batch)))], spaces.observation_dtype)
+    frame = np.array([list(map(spaces.encode_observation, iterate(space, batch)))], spaces.observation_dtype)
+    return batch, repeated(frame, spaces.frames)
 
 
 def _actions(policy: Policy, observations: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """What a command says first of its jobs."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rlsweep.config.compose import PlannedRun
 from rlsweep.training.job import Job
 
-_MOST_PRESET_NOTES = 12
+_MOST_NOTES = 12
 
 
 def preset_notes(runs: Sequence[PlannedRun]) -> list[str]:
@@ -25,11 +25,20 @@ def preset_notes(runs: Sequence[PlannedRun]) -> list[str]:
             sets = ", ".join([steps] * has_steps + values) or "nothing that you have not changed"
             text = "no preset, so the defaults apply" if key[2] == "none" else f"the preset {key[2]} sets {sets}"
             notes[key] = f"{pair}: {text}" + f"; {steps}" * bool(steps and not has_steps) + "."
-    shown = list(notes.values())[:_MOST_PRESET_NOTES]
-    return shown + [f"... and {len(notes) - len(shown)} more pairs."] * (len(notes) > len(shown))
+    return _at_most_a_few(list(notes.values()), "pairs")
 
 
-def notes_on(jobs: Iterable[Job]) -> list[str]:
-    """How their environments are handled, where that is out of the ordinary."""
+def notes_on(jobs: Sequence[Job]) -> list[str]:
+    """How their environments are handled, where that is out of the ordinary, and which networks are built."""
     environments = (each for job in jobs for each in (job.environment, job.evaluated_on))
-    return list(dict.fromkeys(f"{each.name}: {note}." for each in environments for note in each.traits.notes))
+    notes = list(dict.fromkeys(f"{each.name}: {note}." for each in environments for note in each.traits.notes))
+    networks: dict[str, dict[str, None]] = {}
+    for job in {(repr(job.environment), repr(job.network)): job for job in jobs}.values():
+        networks.setdefault(job.network.describe(job.spaces), {})[job.environment.name] = None
+    return notes + _at_most_a_few(
+        [f"Network for {', '.join(names)}: {text}." for text, names in networks.items()], "networks"
+    )
+
+
+def _at_most_a_few(notes: list[str], kind: str) -> list[str]:
+    return notes[:_MOST_NOTES] + [f"... and {len(notes) - _MOST_NOTES} more {kind}."] * (len(notes) > _MOST_NOTES)

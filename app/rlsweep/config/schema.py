@@ -9,8 +9,10 @@ import pydantic
 
 from rlsweep import credentials, envs, nn
 from rlsweep.config.settings_classes import settings_class
+from rlsweep.envs.stacking import with_frames, without_frames
 from rlsweep.errors import UsageError, suggest
 from rlsweep.loading import load_class
+from rlsweep.settings import Count
 from rlsweep.store.added_settings import added_settings
 from rlsweep.store.migrations import network_as_trained
 from rlsweep.store.objective import Objective
@@ -20,6 +22,11 @@ Settings = TypeVar("Settings")
 
 _NAMES = ("name", "id", "game", "module", "objective", "baselines", "metrics")
 _SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "episode_plot")
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfAnyEnvironment:
+    frames: Count
 
 
 def parse_job(config: dict[str, Any]) -> Job:
@@ -36,38 +43,41 @@ def parse_job(config: dict[str, Any]) -> Job:
     target, environment_settings = _split_target(config["environment"])
     algorithm_kind, kind = settings_class(trainer), load_class(target, "environment._target_", envs.Environment)
     network = credentials.reveal(network_as_trained(config))
+    frames = parse_settings(_OfAnyEnvironment, {"frames": environment_settings.pop("frames", 1)}, "environment.").frames
     environment = parse_settings(kind, environment_settings, "environment.", added["environment"])
     evaluation = parse_settings(
         Evaluation, credentials.reveal(config["evaluation"]), "evaluation.", added["evaluation"]
     )
     evaluation = dataclasses.replace(evaluation, objective=str(Objective.parse(evaluation.objective)))
     variant = vars(environment) | environment.with_kwargs(evaluation.kwargs)
+    evaluated_on = parse_settings(kind, variant, "evaluation.kwargs.") if evaluation.kwargs else environment
     return Job(
         **vars(top),
         trainer=config["algorithm"]["_target_"],
         algorithm=parse_settings(algorithm_kind, algorithm, "algorithm.", added["algorithm"]),
         environment_target=config["environment"]["_target_"],
-        environment=environment,
+        environment=with_frames(environment, frames),
         network=parse_settings(nn.Network, network, "network.", added["network"]),
         hardware=parse_settings(Hardware, config["hardware"], "hardware."),
         evaluation=evaluation,
         episode_plot=parse_settings(EpisodePlot, config["episode_plot"], "episode_plot."),
-        evaluated_on=parse_settings(kind, variant, "evaluation.kwargs.") if evaluation.kwargs else environment,
+        evaluated_on=with_frames(evaluated_on, frames),
     )
 
 
 def as_config(job: Job) -> dict[str, Any]:
     """The inverse of `parse_job`, with each value in the type of its field."""
-    config = dataclasses.asdict(job)
+    environment, frames = without_frames(job.environment)
+    config = dataclasses.asdict(dataclasses.replace(job, environment=environment))
     del config["evaluated_on"]
     config["algorithm"] = {"_target_": config.pop("trainer"), **config["algorithm"]}
-    config["environment"] = {"_target_": config.pop("environment_target"), **config["environment"]}
+    config["environment"] = {"_target_": config.pop("environment_target"), **config["environment"], "frames": frames}
     return config
 
 
 def stored_config(job: Job, variables: Collection[str]) -> dict[str, Any]:
     """The same, but free text that came from these environment variables is only referred to."""
-    config = as_config(job)
+    config, job = as_config(job), dataclasses.replace(job, environment=without_frames(job.environment)[0])
     for section in ("algorithm", "environment", "network", "evaluation") if variables else ():
         for key, hint in get_type_hints(type(getattr(job, section))).items():
             if key in config[section] and key not in _NAMES and get_origin(hint) is not Literal:

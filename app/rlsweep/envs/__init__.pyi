@@ -1,4 +1,5 @@
-from .adapters.settings import Gymnasium as Gymnasium
+from .adapters.gymnasium_settings import Gymnasium as Gymnasium
+from .adapters.pettingzoo_settings import PettingZoo as PettingZoo
 from .atari import Atari as Atari
 from .classic.simulator import ClassicControl as ClassicControl
 from .economy.envs import Economy as Economy

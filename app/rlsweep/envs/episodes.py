@@ -126,3 +126,21 @@ class EpisodeTally:
         """The `EPISODE` records since the last call."""
         count, self._count = self._count, 0
         return self._finished[:count].flatten().view(EPISODE)
+
+
+class TallyWithResetSteps(EpisodeTally):
+    """For copies that spend a step on each reset."""
+
+    @property
+    def steps(self) -> int:
+        return int(self._steps[0].sum())
+
+    def add(
+        self, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, resetting: np.ndarray | bool = False
+    ) -> None:
+        before = self._count
+        super().add(reward, terminated, truncated)
+        self._steps -= resetting
+        self.length -= resetting
+        new = self._finished[before : self._count].reshape(-1).view(EPISODE)
+        new["step"] = self._steps.sum(1)[new["run"]]

@@ -24,6 +24,9 @@ class Step(NamedTuple):
     """The episode was cut short, and its future is still worth something."""
     final_observation: np.ndarray
     """What the action led to, before any reset."""
+    idle: np.ndarray | None = None
+    """The action had no effect, as the agent was absent or the step only reset. Such a row counts as terminated, and
+    nothing may be learned from it."""
 
 
 class Envs(ABC):
@@ -54,6 +57,10 @@ class Envs(ABC):
         The mask `wanted` is for playing one episode each: other copies may be skipped, and one that ends may stay so.
         """
 
+    def picture(self) -> Any:
+        """Of the first copy, if its settings came from `for_filming`."""
+        raise NotImplementedError
+
     def cut_short(self, where: np.ndarray) -> None:  # noqa: B027
         """Record the readings of episodes that will not be played to their end."""
 
@@ -73,6 +80,8 @@ class Traits(NamedTuple):
     """Whether that is known to be so, as each reset moves on to the next day or file."""
     notes: tuple[str, ...] = ()
     """What a user should know of how it is handled."""
+    reset_steps: bool = False
+    """Whether a reset takes a step, which is not counted. Runs then differ in their steps, and cannot be batched."""
 
 
 class Environment(ABC):
@@ -121,7 +130,7 @@ class Environment(ABC):
 
     @property
     def for_filming(self) -> "Environment | None":
-        """Settings whose envs have a `picture()`."""
+        """Settings whose envs can give a `picture()`."""
         return None
 
     @property

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlsweep.envs.adapters.settings import Gymnasium
+from rlsweep.envs.adapters.gymnasium_settings import Gymnasium
 from rlsweep.envs.interface import Environment, Step
 from rlsweep.envs.mujoco_hooks import keep_out_of_files, mujoco, stop_profiling
 from rlsweep.envs.physics import PhysicsEnvs

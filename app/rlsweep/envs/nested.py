@@ -16,13 +16,13 @@ Space = spaces.Space[Any]
 _MOST_CHOICES = 100_000
 
 
-def _named_parts(space: spaces.Dict | spaces.Tuple) -> Iterable[tuple[Any, Space]]:
+def named_parts(space: spaces.Dict | spaces.Tuple) -> Iterable[tuple[Any, Space]]:
     return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
 
 
 def leaves(space: Space, key: str = "") -> Iterator[tuple[str, Space]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for name, part in _named_parts(space):
+        for name, part in named_parts(space):
             yield from leaves(part, f"{key}[{name!r}]")
     else:
         yield key, space
@@ -77,9 +77,9 @@ class Layout:
                 self._branches.append(
                     (index, name, dict.fromkeys(node) if isinstance(node, spaces.Dict) else range(len(node)))
                 )
-                nodes += [(f"{name}[{part!r}]", inner) for part, inner in _named_parts(node)]
+                nodes += [(f"{name}[{part!r}]", inner) for part, inner in named_parts(node)]
         places = {name: index for index, (name, _) in enumerate(nodes)}
-        self._leaves = [(places[name], name, leaf, _counts(leaf)) for name, leaf in leaves(space, key)]
+        self._leaves = [(places[name], name, leaf, one_hot_ranges(leaf)) for name, leaf in leaves(space, key)]
 
     def _nodes(self, member: Any) -> list[Any]:
         nodes = [member]
@@ -120,7 +120,7 @@ class Layout:
         return flat
 
 
-def _counts(leaf: Space) -> list[tuple[int, int]]:
+def one_hot_ranges(leaf: Space) -> list[tuple[int, int]]:
     """The first value of each of its choices and how many it has, if it is encoded one-hot."""
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return []

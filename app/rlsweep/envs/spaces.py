@@ -1,5 +1,6 @@
 """Between Gymnasium's spaces and the plain arrays that networks use."""
 
+import copy
 import functools
 import math
 import operator
@@ -11,17 +12,19 @@ from gymnasium import spaces
 
 from rlsweep.envs import nested
 from rlsweep.envs.nested import Space
+from rlsweep.envs.parts import SMALLEST_IMAGE, parts_of
 from rlsweep.errors import UsageError
 
 ActionKind = Literal["discrete", "multi-discrete", "continuous"]
 
-SMALLEST_IMAGE = 36  # the side that the Nature CNN reduces to one pixel
 _USUAL_CAP = 10_000
 _NO_BOUND = 1e30  # many write the largest float32 for infinity
 
 
 class Spaces:
-    """An observation becomes bytes [channels, height, width] if it is an image, and a float32 vector otherwise.
+    """An observation becomes bytes [channels, height, width] if it is one large image of bytes.
+
+    Any other becomes a float32 vector, in which `parts` says where any images are.
 
     An action is a vector: an index from 0 for each choice, or a float32 for each continuous dimension.
 
@@ -39,15 +42,19 @@ class Spaces:
         readings: tuple[str, ...] = (),
         mask_key: tuple[str, ...] = (),
         episode_limit: int | None = None,
+        agent_names: tuple[Any, ...] = (),
     ) -> None:
         """With `history`, an observation is the last so many frames along its first axis, the oldest first.
 
         Each of a copy's `agents` has a row of the batch. `readings` names the environment's own metrics.
-        `mask_key` leads to the mask, if the observation itself has it.
+        `mask_key` leads to the mask, if the observation itself has it. A team has `agent_names`.
         """
         self.observation_space, self.action_space = observation_space, action_space
         self.history, self.agents, self.readings = history, agents, readings
         self.mask_key, self.episode_limit = mask_key, episode_limit
+        self.agent_names, self.frames = agent_names, 1
+        self.idles = bool(agent_names)
+        """Whether a step may have idle rows: see `Step`."""
         self._describe_actions(action_space)
         self._describe_observations(observation_space)
         self._observation_layout, self._action_layout = (
@@ -60,6 +67,19 @@ class Spaces:
             self._make_room_for_mask()
         self.observation_bytes = math.prod(self.observation_shape) * np.dtype(self.observation_dtype).itemsize
         self.frame_bytes = self.observation_bytes // history
+        self.frame_size, self._frame_shape, self._frame_mask = (
+            math.prod(self.observation_shape),
+            self.observation_shape,
+            self.mask,
+        )
+
+    def stacked(self, frames: int) -> "Spaces":
+        """For so many encoded observations along the first axis, the oldest first. Each has its own mask."""
+        stacked, (first, *rest), older = copy.copy(self), self.observation_shape, (frames - 1) * self.frame_size
+        stacked.frames = stacked.history = frames
+        stacked.observation_shape, stacked.observation_bytes = (frames * first, *rest), frames * self.observation_bytes
+        stacked.mask = self.mask and slice(older + self.mask.start, older + self.mask.stop)
+        return stacked
 
     def _describe_observations(self, space: Space) -> None:
         for key, leaf in nested.leaves(space, "observation"):
@@ -74,7 +94,7 @@ class Spaces:
         self.pixels = nested.is_bytes(space) and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
         self.observation_shape = image if self.pixels else (spaces.flatdim(space),)
         self.observation_dtype = np.uint8 if self.pixels else np.float32
-        self._shape_without_mask = self.observation_shape
+        self._shape_without_mask, self.parts = self.observation_shape, parts_of(space)
         units = [np.full(spaces.flatdim(leaf), 255 if nested.is_bytes(leaf) else 1) for _, leaf in nested.leaves(space)]
         self.units = None if self.pixels or max(map(np.max, units)) == 1 else np.concatenate(units).astype(np.float32)
         """What each entry of a vector is divided by, if it has any bytes."""
@@ -95,9 +115,9 @@ class Spaces:
 
     def _make_room_for_mask(self) -> None:
         start, size = math.prod(self.observation_shape), sum(self.choices)
-        first, *picture = self.observation_shape
+        first, *sides = self.observation_shape
         self.mask = slice(start, start + size)
-        self.observation_shape = first + math.ceil(size / math.prod(picture)), *picture
+        self.observation_shape = first + math.ceil(size / math.prod(sides)), *sides
 
     def __str__(self) -> str:
         text = f"{self.observation_space} and {'masked ' * bool(self.mask)}{self.action_space}"
@@ -173,7 +193,7 @@ class Spaces:
         return np.stack([part.sum(2) for part in passed], 2)
 
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
-        """Without a mask, every action is allowed. Raises `nested.Mismatch`."""
+        """As one frame. Without a mask, every action is allowed. Raises `nested.Mismatch`."""
         space, shape = self.observation_space, self._shape_without_mask
         if isinstance(space, spaces.Box):
             plain = nested.as_array("observation", space, observation)
@@ -183,14 +203,25 @@ class Spaces:
         plain = plain if self.units is None else plain / self.units
         if self.mask is None:
             return plain
-        encoded = np.zeros(math.prod(self.observation_shape), self.observation_dtype)
-        allowed = self._flat_mask(self.mask_in(observation) if self.mask_key else mask)
-        encoded[: plain.size], encoded[self.mask] = plain.ravel(), allowed * (255 if self.pixels else 1)
-        return encoded.reshape(self.observation_shape)
+        mask = self.mask_in(observation) if self.mask_key else mask
+        return self.with_masks(plain.reshape(1, -1), self.flat_mask(mask)[None])[0]
+
+    def with_masks(self, plain: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Frames, from flat observations and flat masks with a row for each. Raises `nested.Mismatch`."""
+        size = sum(self.choices)
+        if masks.shape[1] != size or (masks.dtype != bool and not ((masks == 0) | (masks == 1)).all()):
+            raise nested.Mismatch("the action mask", f"a 0 or 1 for each of {size} choices", nested.shown(masks[0]))
+        allowed = masks != 0
+        if not allowed.all():  # some allow nothing once an episode is over, where the state must still have a value
+            allowed = np.concatenate([part | ~part.any(1, keepdims=True) for part in self._by_choice(allowed)], 1)
+        encoded = np.zeros((len(plain), self.frame_size), self.observation_dtype)
+        encoded[:, : plain.shape[1]], encoded[:, self._frame_mask] = plain, allowed * (255 if self.pixels else 1)
+        return encoded.reshape(-1, *self._frame_shape)
 
     def decode_observation(self, encoded: np.ndarray) -> Any:
-        """The inverse, to the precision of float32, and without the mask."""
-        space, plain = self.observation_space, encoded.ravel()[: math.prod(self._shape_without_mask)]
+        """The inverse for the newest frame, to the precision of float32, and without the mask."""
+        space, newest = self.observation_space, encoded.ravel()[-self.frame_size :]
+        plain = newest[: math.prod(self._shape_without_mask)]
         if self.pixels and self.channels_last:
             plain = plain.reshape(self._shape_without_mask).transpose(1, 2, 0).ravel()
         elif self.units is not None:
@@ -210,14 +241,10 @@ class Spaces:
             return [part for each, own in zip(mask, inner, strict=False) for part in self.mask_parts(each, own)]
         return [mask]
 
-    def _flat_mask(self, mask: Any) -> np.ndarray:
-        size = sum(self.choices)
-        flat = np.ones(size, bool) if mask is None else np.concatenate(list(map(np.ravel, self.mask_parts(mask))))
-        if len(flat) != size or (flat.dtype != bool and not ((flat == 0) | (flat == 1)).all()):
-            raise nested.Mismatch("the action mask", f"a 0 or 1 for each of {size} choices", nested.shown(flat))
-        flat = flat != 0
-        # Some environments allow nothing once an episode is over, where the state must still have a value.
-        return flat if flat.all() else np.concatenate([part | ~part.any() for part in self._by_choice(flat)])
+    def flat_mask(self, mask: Any) -> np.ndarray:
+        if mask is None:
+            return np.ones(sum(self.choices), bool)
+        return np.concatenate(list(map(np.ravel, self.mask_parts(mask))))
 
     def encode_action(self, action: Any) -> np.ndarray:
         """From a member of the action space to [action_size]. Raises `nested.Mismatch`."""

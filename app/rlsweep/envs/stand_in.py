@@ -44,6 +44,9 @@ class _StandInEnvs(Envs):
         spaces, rows = self._spaces, self._copies * self._spaces.agents
         draws = self._chance.uniform(rows, math.prod(spaces.observation_shape))
         values = 256 * draws if spaces.pixels else 2 * draws - 1
+        for part in (part for part in spaces.parts if part.byte_unit and not spaces.pixels):
+            own = values.reshape(*values.shape[:2], spaces.frames, -1)[..., part.columns]
+            own[:] = np.rint((own + 1) / 2 * part.byte_unit) / part.byte_unit
         if spaces.mask:
             values[:, :, spaces.mask] = 1
         return values.astype(spaces.observation_dtype).reshape(-1, rows, *spaces.observation_shape)
@@ -59,7 +62,9 @@ class _StandInEnvs(Envs):
         terminated, truncated = fate < _CHANCE_OF_ENDING, fate > 1 - _CHANCE_OF_ENDING
         self.episodes.add(score, terminated, truncated)
         reward, terminated, truncated = (x.repeat(self._spaces.agents, 1) for x in (score, terminated, truncated))
-        final, self.observation = self._observe(), self._observe()
+        before, final, self.observation = self.observation, self._observe(), self._observe()
+        if older := (self._spaces.history - 1) * final.shape[2] // self._spaces.history:
+            final[:, :, :older] = before[:, :, -older:]
         self.observation[~(terminated | truncated)] = final[~(terminated | truncated)]
         return Step(reward.astype(np.float32), terminated, truncated, final)
 

@@ -26,13 +26,13 @@ def minibatches(
     order = streams.permutation(units)
     unit_rows = torch.from_numpy(order + run * units).to(decisions.action.device)
     sample_rows = torch.from_numpy((order + run * samples)[:, None] + units * np.arange(steps)[:, None])
-    flat = [None if x is None else x.flatten(0, 1) for x in (*decisions[:3], *columns)]
+    flat = [None if x is None else x.flatten(0, 1) for x in (*decisions[:3], decisions.idle, *columns)]
     count = max(1, size // steps)
     for chosen, rows in zip(unit_rows.split(count, 1), sample_rows.to(unit_rows.device).split(count, 2), strict=True):
         rows = rows.flatten()
-        inputs, action, restart, *rest = (None if x is None else _take(x, rows, runs) for x in flat)
+        inputs, action, restart, idle, *rest = (None if x is None else _take(x, rows, runs) for x in flat)
         memory = None if decisions.memory is None else _take(decisions.memory.flatten(0, 1), chosen.flatten(), runs)
-        yield Decisions(inputs, action, restart, memory), rest  # type: ignore[arg-type, misc]
+        yield Decisions(inputs, action, restart, memory, idle), rest  # type: ignore[arg-type, misc]
 
 
 def _take(x: Tensor, rows: Tensor, runs: int) -> Tensor:

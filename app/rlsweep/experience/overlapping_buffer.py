@@ -25,6 +25,7 @@ class Window(NamedTuple):
     """The expected Q of what a step led to, under the policy of that time. 0 after a termination."""
     continues: Tensor
     """1 where the next step follows on from this one, 0 where an episode or the window ends."""
+    idle: Tensor | None = None
 
 
 class OverlappingBuffer:
@@ -48,6 +49,7 @@ class OverlappingBuffer:
             "next_value": np.zeros(shape, np.float32),
             "ended": np.zeros(shape, bool),
         }
+        self._idle = np.zeros(shape, bool)  # an environment that idles cannot be saved
         self._is_full, self._unit = np.zeros(runs, bool), RewardUnit(runs) if normalise_rewards else None
         self._boldness = np.empty((runs, rows))
         self._draw_boldness(np.ones((runs, rows), bool))
@@ -79,7 +81,7 @@ class OverlappingBuffer:
         envs, policy, first = self.envs, self._policy, self._kept * self._is_full[0]
         observation, action, reward, next_value, ended = self._columns.values()
         most, rows = reward.shape[1:]
-        for column in self._columns.values():
+        for column in *self._columns.values(), self._idle:
             column[:, :first] = column[:, most - first :]
         self._is_full[:] = True
 
@@ -92,6 +94,7 @@ class OverlappingBuffer:
             best, value = self._values(step.final_observation, epsilon)
             action[:, index], reward[:, index], ended[:, index] = chosen, step.reward, step.terminated | step.truncated
             next_value[:, index] = np.where(step.terminated, 0, value)
+            self._idle[:, index] = False if step.idle is None else step.idle
             if ended[:, index].any():
                 self._draw_boldness(ended[:, index])
                 best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
@@ -103,5 +106,5 @@ class OverlappingBuffer:
         if self._unit:
             self._unit.add(reward[:, first:].reshape(len(reward), -1).copy())
             reward = reward / self._unit.value[:, :, None]
-        columns = action.reshape(len(action), -1, 1), reward, next_value, continues
+        columns = action.reshape(len(action), -1, 1), reward, next_value, continues, *[self._idle] * policy.spaces.idles
         return Window(inputs, *map(self._backend.tensor, columns)), envs.episodes.drain()

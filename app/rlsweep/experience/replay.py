@@ -13,6 +13,7 @@ import numpy as np
 from torch import Tensor
 
 from rlsweep.envs import Spaces, Step
+from rlsweep.envs.parts import Packing
 from rlsweep.jit import helper, kernel
 from rlsweep.nn import Backend
 from rlsweep.state import State
@@ -71,8 +72,11 @@ def _add(
     terminated: np.ndarray,
     truncated: np.ndarray,
     final: np.ndarray,
+    idle: np.ndarray,
 ) -> None:
     for at in np.ndindex(written.shape):
+        if idle[at]:
+            continue
         slot = (written[at] - 1) % frames.shape[2]
         for index in range(action.shape[2]):
             actions[at][slot, index] = action[at][index]
@@ -126,13 +130,16 @@ def _sample(
 
 
 class Replay:
-    def __init__(self, spaces: Spaces, size: int, observation: np.ndarray, backend: Backend) -> None:
+    def __init__(
+        self, spaces: Spaces, size: int, observation: np.ndarray, backend: Backend, packing: Packing | None = None
+    ) -> None:
         """`size` frames a run, starting from the envs' first observation. It stays in the host's memory."""
-        self._spaces, self._backend = spaces, backend
+        self._spaces, self._backend, self._packing = spaces, backend, packing
         self._shape = runs, copies = observation.shape[:2]
         # However short the episodes, a ring must hold one whole transition and the start of the next episode.
-        slots = max(math.ceil(size / copies), 2 * spaces.history + 2)
-        self._frames = np.zeros((runs, copies, slots, spaces.frame_bytes), np.uint8)
+        slots = max(math.ceil(size / copies), (2 + spaces.idles) * spaces.history + 2)
+        self._none_idle = np.zeros(self._shape, bool)
+        self._frames = np.zeros((runs, copies, slots, packing.bytes if packing else spaces.frame_bytes), np.uint8)
         self._actions = np.zeros((runs, copies, slots, spaces.action_size), np.float32)  # exact for choices too
         self._outcomes = np.zeros((runs, copies, slots, 4), np.float32)
         self._written = np.zeros((runs, copies), np.int64)
@@ -150,7 +157,8 @@ class Replay:
         return int(self._steps[0])
 
     def _as_frames(self, observation: np.ndarray) -> np.ndarray:
-        return observation.view(np.uint8).reshape(*self._shape, self._spaces.history, -1)
+        frames = observation.reshape(*self._shape, self._spaces.history, -1)
+        return self._packing.pack(frames) if self._packing else frames.view(np.uint8)
 
     def begin(self, observation: np.ndarray, where: np.ndarray | None = None) -> None:
         """Say what the next actions will leave from, if it may not be what the last ones led to."""
@@ -160,9 +168,10 @@ class Replay:
     def add(self, action: np.ndarray, step: Step, observation: np.ndarray) -> None:
         """One step of every copy, and what the envs show now."""
         rings = self._frames, self._actions, self._outcomes, self._written
-        action = action.astype(np.float32)
-        _add(*rings, action, step.reward, step.terminated, step.truncated, self._as_frames(step.final_observation))
-        self.begin(observation, step.terminated | step.truncated)
+        idle, final = self._none_idle if step.idle is None else step.idle, self._as_frames(step.final_observation)
+        _add(*rings, action.astype(np.float32), step.reward, step.terminated, step.truncated, final, idle)
+        if np.count_nonzero(ended := step.terminated | step.truncated):
+            self.begin(observation, ended)
         self._steps += self._shape[1]
 
     def sample(
@@ -176,8 +185,7 @@ class Replay:
     ) -> Transitions:
         """Rewards are summed over `n_step` steps, or fewer where the episode or the experience so far ends."""
         spaces, shape = self._spaces, (self._shape[0], batch)
-        observations = np.empty((2, *shape, *spaces.observation_shape), spaces.observation_dtype)
-        as_frames = observations.view(np.uint8).reshape(2, *shape, spaces.history, -1)
+        as_frames = np.empty((2, *shape, spaces.history, self._frames.shape[3]), np.uint8)
         action, reward, discount = (
             np.empty((*shape, spaces.action_size), np.float32),
             np.empty(shape, np.float32),
@@ -185,6 +193,8 @@ class Replay:
         )
         rings = self._frames, self._actions, self._outcomes, self._written
         _sample(*rings, streams.positions, gamma, n_step, as_frames, action, reward, discount)
+        frames = self._packing.unpack(as_frames) if self._packing else as_frames.view(spaces.observation_dtype)
+        observations = frames.reshape(2, *shape, *spaces.observation_shape)
         if reward_unit is not None:
             reward /= reward_unit
         action = action.astype(np.int64) if spaces.choices else action

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlsweep.envs import Envs, Spaces
+from rlsweep.envs.parts import Packing
 from rlsweep.experience.replay import Replay, Transitions
 from rlsweep.experience.reward_scaler import RewardUnit
 from rlsweep.nn import Backend, Exploring
@@ -21,10 +22,11 @@ class ReplayCollector:
         persistence: float,
         streams: Streams,
         backend: Backend,
+        packing: Packing | None = None,
     ) -> None:
         """The last action is repeated with chance persistence * epsilon (after Dabney et al. 2021)."""
         self.envs, self._spaces, self._streams = envs, spaces, streams
-        self.replay = Replay(spaces, replay_size, envs.observation, backend)
+        self.replay = Replay(spaces, replay_size, envs.observation, backend, packing)
         self._unit = RewardUnit(streams.runs) if normalise_rewards else None
         self._left_at: np.ndarray | None = None
         self._persistence, self._action = persistence, np.zeros((*envs.observation.shape[:2], 1), np.int64)

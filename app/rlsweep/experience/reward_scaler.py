@@ -6,14 +6,24 @@ from rlsweep.jit import kernel
 from rlsweep.nn.normaliser import LIMIT, add_sample, spread
 from rlsweep.state import State
 
+_NONE_IDLE = np.empty((0, 0, 0), bool)
+
 
 @kernel
 def _scale(
-    reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, epsilon: float, returns: np.ndarray, moments: np.ndarray
+    reward: np.ndarray,
+    ended: np.ndarray,
+    idle: np.ndarray,
+    gamma: np.ndarray,
+    epsilon: float,
+    returns: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
     runs, steps, envs = reward.shape
     for run, step in np.ndindex(runs, steps):
         for env in range(envs):
+            if idle.size and idle[run, step, env]:
+                continue
             returns[run, env] = gamma[run] * returns[run, env] + reward[run, step, env]
             add_sample(moments[run], returns[run, env])
             if ended[run, step, env]:
@@ -35,9 +45,9 @@ class RewardScaler:
     def state(self) -> State:
         return {"returns": self._returns, "moments": self._moments}
 
-    def scale(self, reward: np.ndarray, ended: np.ndarray) -> None:
-        """In place, on [runs, steps, envs]."""
-        _scale(reward, ended, self._gamma, self._epsilon, self._returns, self._moments)
+    def scale(self, reward: np.ndarray, ended: np.ndarray, idle: np.ndarray = _NONE_IDLE) -> None:
+        """In place, on [runs, steps, envs]. `idle` may be empty."""
+        _scale(reward, ended, idle, self._gamma, self._epsilon, self._returns, self._moments)
 
 
 @kernel

@@ -51,10 +51,11 @@ class RolloutCollector:
 
         ended = played.terminated | played.truncated
         if self._scaler:
-            self._scaler.scale(played.reward, ended)
+            self._scaler.scale(played.reward, ended, played.idle)
         continues = ~ended
         continues[:, -1] = False
         played.final_value[continues | played.terminated] = 0
-        recurrence = (tensor(ended).flatten(1), tensor(played.memory)) if played.memory.size else (None, None)
+        restart, memory = (tensor(ended).flatten(1), tensor(played.memory)) if played.memory.size else (None, None)
         columns = map(tensor, (played.reward, continues.astype(np.float32), played.final_value))
-        return Rollout(Decisions(inputs, tensor(action), *recurrence), *columns), played.episodes
+        idle = tensor(played.idle).flatten(1) if played.idle.size else None
+        return Rollout(Decisions(inputs, tensor(action), restart, memory, idle), *columns), played.episodes

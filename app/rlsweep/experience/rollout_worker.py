@@ -10,7 +10,7 @@ from rlsweep.state import State, combine
 
 
 class Trajectory(NamedTuple):
-    """What happened, as it happened. The first six are [runs, steps, rows, ...]."""
+    """What happened, as it happened. The first seven are [runs, steps, rows, ...]."""
 
     observation: np.ndarray
     action: np.ndarray
@@ -19,6 +19,8 @@ class Trajectory(NamedTuple):
     truncated: np.ndarray
     final_value: np.ndarray
     """Of what a step led to. Known at least for the last step and after a truncation."""
+    idle: np.ndarray
+    """It has no rows if the environment never idles."""
     memory: np.ndarray
     """[runs, rows, size] before the first step; the size is 0 for a policy without memory."""
     episodes: np.ndarray
@@ -69,7 +71,7 @@ class RolloutWorker:
         reward, final_value = np.empty(shape, np.float32), np.zeros(shape, np.float32)
         terminated, truncated = np.empty(shape, bool), np.empty(shape, bool)
         first_memory = np.empty((runs, rows, 0), np.float32) if memory is None else memory
-        actions = []
+        actions, idle = [], np.zeros((runs, length, rows * policy.spaces.idles), bool)
 
         for index, own_noise in enumerate(noise):
             observation[:, index] = envs.observation
@@ -77,6 +79,8 @@ class RolloutWorker:
             actions.append(action)
             step = envs.step(policy.spaces.from_unit(action))
             reward[:, index], terminated[:, index], truncated[:, index] = step.reward, step.terminated, step.truncated
+            if step.idle is not None:
+                idle[:, index] = step.idle
             if index == length - 1 or np.count_nonzero(step.truncated):
                 (final_value[:, index],) = policy.value(prepare(step.final_observation), memory)
             if memory is not None:
@@ -85,7 +89,7 @@ class RolloutWorker:
         self._memory, self._left_at = memory, envs.observation
         taken = np.concatenate(actions, 1).reshape(*shape, -1)
         return Trajectory(
-            observation, taken, reward, terminated, truncated, final_value, first_memory, envs.episodes.drain()
+            observation, taken, reward, terminated, truncated, final_value, idle, first_memory, envs.episodes.drain()
         )
 
     def close(self) -> None:

@@ -25,6 +25,7 @@ class Decisions(NamedTuple):
     action: Tensor  # [runs, samples, action_size]
     restart: Tensor | None  # [runs, samples]: memory was wiped after this step
     memory: Tensor | None  # [runs, envs, size], before the first step
+    idle: Tensor | None = None  # [runs, samples]: the action had no effect
 
 
 class Scores(NamedTuple):
@@ -46,7 +47,7 @@ class ActorCritic(torch.nn.Module):
         self._range = ActionRange(spaces, backend)
         self.distribution = distribution_for(spaces, log_std, backend)
         actor, critic = Head(self.distribution.size, gain=0.01), Head(1, gain=1.0)
-        self._shared = network.shared or network.convolutional(spaces)
+        self._shared = network.shared or network.has_convolutions(spaces)
         self.actor = Body(network, spaces, [actor, critic] if self._shared else [actor], streams, backend)
         self.critic = None if self._shared else Body(network, spaces, [critic], streams, backend)
         self.prepare = normaliser_for(network, spaces, normalise, streams.runs, backend)
@@ -94,8 +95,12 @@ class ActorCritic(torch.nn.Module):
         return (self._outputs(inputs, memory)[1],)
 
     def score(self, decisions: Decisions) -> Scores:
+        """An idle sample has no gradient, and its value, like its reward, is 0. So no loss learns from it."""
         parameters, value, _ = self._outputs(decisions.inputs, decisions.memory, decisions.restart)
-        return Scores(*self.distribution.score(parameters, decisions.action), value)
+        log_prob, entropy = self.distribution.score(parameters, decisions.action)
+        if (idle := decisions.idle) is None:
+            return Scores(log_prob, entropy, value)
+        return Scores(log_prob.where(~idle, 0), entropy.where(~idle, entropy.detach()), value.where(~idle, 0))
 
     def act(
         self, observation: np.ndarray, memory: Tensor | None, streams: Streams | None = None

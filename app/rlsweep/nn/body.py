@@ -16,6 +16,7 @@ from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.image_normaliser import pixel_unit
 from rlsweep.nn.initial_weights import initial_layer
 from rlsweep.nn.lstm import Lstm
+from rlsweep.nn.parts import PartsEncoder
 from rlsweep.nn.settings import Network
 from rlsweep.nn.users_module import UsersModule
 from rlsweep.streams import Streams
@@ -94,17 +95,17 @@ class Body(torch.nn.Module):
         width = math.prod(spaces.observation_shape)
 
         self.own = UsersModule(network, spaces, streams, backend) if network.module else None
-        self.convolutions = None
+        self.convolutions, self.parts, weights = None, None, _Layers(network, streams, backend, 1).weights
         if self.own is not None:
             width = self.own.features
         elif convolutional:
-            width, weights = (
-                network.cnn_features * (1 if hidden else parts),
-                _Layers(network, streams, backend, 1).weights,
-            )
+            width = network.cnn_features * (1 if hidden else parts)
             self.convolutions = backend.fuse(
                 Convolutions(spaces.observation_shape, network.filters, width, weights, backend)
             )
+        elif network.images(spaces):
+            self.parts = PartsEncoder(network, spaces, weights, backend)
+            width = self.parts.features
         width += extra_inputs
 
         self.blocks, stack = None, []
@@ -144,6 +145,8 @@ class Body(torch.nn.Module):
             x = self.convolutions.forward(x)
         elif self.own is not None:
             x = self.own.forward(x)
+        elif self.parts is not None:
+            x = self.parts.forward(x)
         elif not x.is_floating_point():
             x = x.flatten(2) / pixel_unit(x.dtype)
         if extra is not None:

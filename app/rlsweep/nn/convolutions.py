@@ -15,7 +15,7 @@ LAYERS = (2, 1), (4, 2), (3, 1)
 
 
 class Convolutions(torch.nn.Module):
-    """Bytes [runs, batch, channels, height, width] -> features [runs, batch, features], all with ReLU."""
+    """Bytes or floats [runs, batch, channels, height, width] -> features [runs, batch, features], all with ReLU."""
 
     def __init__(
         self,
@@ -52,7 +52,10 @@ class Convolutions(torch.nn.Module):
 
     def _convolve(self, pixels: Tensor, filters: Sequence[Tensor]) -> Tensor:
         runs, batch = pixels.shape[:2]
-        x = self._blocks(as_words(pixels), pixels.dtype).permute(0, 3, 1, 2)
+        blocks = (
+            self._float_blocks(pixels) if pixels.is_floating_point() else self._blocks(as_words(pixels), pixels.dtype)
+        )
+        x = blocks.permute(0, 3, 1, 2)
         for own, bias, (_, stride) in zip(filters[::2], filters[1::2], LAYERS, strict=True):
             x = functional.conv2d(x, own.flatten(0, 1).permute(0, 3, 1, 2), bias.flatten(), stride, groups=runs).relu_()
         return x.unflatten(1, (runs, -1)).permute(1, 0, 3, 4, 2).reshape(runs, batch, -1)
@@ -62,6 +65,12 @@ class Convolutions(torch.nn.Module):
         _, batch, _, height, _, width = words.shape
         blocks = words.permute(1, 3, 5, 0, 2, 4).contiguous().view(bytes_as)
         return blocks.to(self._dtype).view(batch, height, width, -1)
+
+    def _float_blocks(self, pixels: Tensor) -> Tensor:
+        """The same, but with a block's channels last, where most environments have them."""
+        height, width = (length - length % BLOCK for length in pixels.shape[3:])
+        blocks = pixels[..., :height, :width].unflatten(4, (-1, BLOCK)).unflatten(3, (-1, BLOCK))
+        return blocks.permute(1, 3, 5, 0, 4, 6, 2).to(self._dtype, memory_format=torch.contiguous_format).flatten(3)
 
 
 def as_words(pixels: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ _IMAGES = 10_000  # after this many the background is fixed, so that what the ne
 
 def pixel_unit(dtype: torch.dtype) -> int:
     """What a network divides its bytes by. Differences from the background are few and small, so they are magnified."""
-    return 255 if dtype == torch.uint8 else 16
+    return {torch.uint8: 255, torch.int8: 16}.get(dtype, 1)
 
 
 @kernel

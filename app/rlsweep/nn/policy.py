@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.channel_standardiser import ChannelStandardiser
 from rlsweep.nn.image_normaliser import ImageNormaliser
 from rlsweep.nn.normaliser import Normaliser, Standardiser
 from rlsweep.nn.settings import Network
@@ -49,6 +50,8 @@ class Exploring(Policy, Protocol):
 def normaliser_for(network: Network, spaces: Spaces, enabled: bool, runs: int, backend: Backend) -> Normaliser:
     if not enabled:
         return Normaliser(backend)
+    if images := network.images(spaces):
+        return ChannelStandardiser(runs, spaces, images, network.variance_epsilon, backend)
     size = math.prod(spaces.observation_shape)
     learned = spaces.mask.start if spaces.mask else size
     if spaces.pixels:

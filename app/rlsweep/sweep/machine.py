@@ -49,7 +49,7 @@ class Machine:
 
     def largest_group(self, job: Job) -> int:
         """Beyond these sizes batching gains nothing."""
-        if job.spreads_over_cores or job.isolation != "none":
+        if job.spreads_over_cores or job.isolation != "none" or job.environment.traits.reset_steps:
             return 1
         on_gpu = self.gpus and job.wants_gpu
         useful = (16 if job.trains_alone else 1024) if on_gpu else (1 if job.trains_alone else 32)

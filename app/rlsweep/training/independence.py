@@ -57,7 +57,7 @@ def _fingerprint(job: Job, others: Mapping[str, Any]) -> str:
     """Of the code, and of whatever may choose between its lines."""
     spaces, settings = job.spaces, [*vars(job.algorithm).items(), *vars(job.network).items()]
     switches = [(name, bool(x) if isinstance(x, int | float | tuple) else x) for name, x in settings]
-    kinds = spaces.action_kind, spaces.pixels, bool(spaces.mask)
+    kinds = spaces.action_kind, spaces.pixels, bool(spaces.mask), spaces.idles, len(job.network.images(spaces))
     facts = sorted(code_digests().items()), torch.__version__, job.trainer, switches, kinds, sorted(others)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 

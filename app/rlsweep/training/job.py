@@ -93,7 +93,7 @@ class Job(TopLevel):
     @property
     def trains_alone(self) -> bool:
         """On a CPU, a convolutional network keeps the cores busy by itself. So may a user's module on images."""
-        return self.network.convolutional(self.spaces) or (self.network.module is not None and self.spaces.pixels)
+        return self.network.takes_large_images(self.spaces)
 
     @property
     def spreads_over_cores(self) -> bool:
@@ -127,12 +127,12 @@ class Job(TopLevel):
     @property
     def _dense_weights(self) -> int:
         widths = itertools.pairwise([math.prod(self.spaces.observation_shape), *self.network.hidden])
-        return 0 if self.network.convolutional(self.spaces) else sum(inputs * outputs for inputs, outputs in widths)
+        return 0 if self.network.has_convolutions(self.spaces) else sum(inputs * outputs for inputs, outputs in widths)
 
     @property
     def wants_gpu(self) -> bool:
         """A small network is faster on a CPU, where each call costs less. Worker processes always use the CPU."""
-        large = self.spaces.pixels or self._dense_weights >= _WEIGHTS_WORTH_A_GPU
+        large = self.spaces.pixels or self.trains_alone or self._dense_weights >= _WEIGHTS_WORTH_A_GPU
         asked = self.hardware.device == "cuda" or (
             self.hardware.device == "auto" and (large or bool(self.hardware.gpus))
         )

@@ -45,7 +45,8 @@ class GASettings:
         if not self.elite_candidates <= self.parents < self.population:
             raise UsageError("ga needs algorithm.elite_candidates <= algorithm.parents < algorithm.population.")
         spaces.require_bounded_actions("ga")
-        network.require_dense("ga", spaces)
+        network.require_no_memory("ga")
+        network.require_no_large_images("ga", spaces)
         if network.normalisation == "batch":
             raise UsageError(
                 "ga learns from no batches to take statistics of. Did you mean network.normalisation=layer?"

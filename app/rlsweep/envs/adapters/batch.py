@@ -7,7 +7,8 @@ import numpy as np
 
 from rlsweep.envs.adapters.copies import Copies, Moved, Recipe, Slot
 from rlsweep.envs.adapters.spread import SpreadCopies
-from rlsweep.envs.episodes import EpisodeTally
+from rlsweep.envs.adapters.vector_copies import VectorCopies
+from rlsweep.envs.episodes import EpisodeTally, TallyWithResetSteps
 from rlsweep.envs.interface import Envs, Step
 from rlsweep.state import State
 from rlsweep.streams import Streams
@@ -22,9 +23,11 @@ class GymnasiumEnvs(Envs):
         """The copies are shared between `parts` processes, of which this is one if `here`."""
         self._recipe, self._parts, self._here = recipe, parts, here
         self._copies: Any = None
-        self._shape = runs, copies, *recipe.handling.spaces.observation_shape
+        spaces = recipe.handling.spaces
+        self._shape = runs, copies * spaces.agents, *spaces.observation_shape
         self._working = np.ones((runs, copies), bool)
-        self.episodes = EpisodeTally(runs, copies)
+        tally = TallyWithResetSteps if recipe.handling.batched and spaces.idles else EpisodeTally
+        self.episodes = tally(runs, copies, spaces.agents)
         self.faults: dict[int, BaseException] = {}
 
     @property
@@ -34,10 +37,11 @@ class GymnasiumEnvs(Envs):
     def _open(self, first_turn: int = 0) -> None:
         copies = self._working.shape[1]
         slots = [Slot(run, index, copies, first_turn + index) for run, index in np.ndindex(self._working.shape)]
-        alone = self._parts == 1 and self._here
-        self._copies = (
-            Copies(self._recipe, slots) if alone else SpreadCopies(self._recipe, slots, self._parts, self._here)
-        )
+        kind = VectorCopies if self._recipe.handling.batched else Copies
+        if self._parts == 1 and self._here:
+            self._copies = kind(self._recipe, slots)
+        else:
+            self._copies = SpreadCopies(kind, self._recipe, slots, self._parts, self._here)
 
     def reset(self, streams: Streams) -> None:
         if not self._copies:
@@ -50,10 +54,22 @@ class GymnasiumEnvs(Envs):
         moved = self._copies.step(action.reshape(moving.size, -1), moving.ravel(), wanted is None)
         self._accept(moved)
         terminated, truncated = moved.terminated.reshape(shape), moved.truncated.reshape(shape)
-        self.episodes.add(moved.score.reshape(shape), terminated, truncated)
+        rows = moved.rows.swapaxes(0, 1).reshape(4, shape[0], -1) if len(moved.rows) else None
+        if rows is not None and isinstance(self.episodes, TallyWithResetSteps):
+            self.episodes.add(
+                moved.score.reshape(shape), terminated, truncated, (rows[3] > 0) & moving.any(1, keepdims=True)
+            )
+        else:
+            self.episodes.add(moved.score.reshape(shape), terminated, truncated)
         if moved.readings:
             self.episodes.note_each(moved.readings)
         final = moved.final_observation.reshape(self._shape)
+        if rows is not None:
+            reward, flags = (
+                np.nan_to_num(rows[0], posinf=0, neginf=0) if self.faults else rows[0],
+                np.greater(rows[1:], 0, order="C"),
+            )
+            return Step(reward.astype(np.float32, order="C"), flags[0], flags[1], final, flags[2])
         return Step(moved.reward.astype(np.float32).reshape(shape), terminated, truncated, final)
 
     def cut_short(self, where: np.ndarray) -> None:

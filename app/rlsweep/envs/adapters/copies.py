@@ -1,9 +1,9 @@
 """Copies of a Gymnasium environment, stepped in turn. Gymnasium's own batches fail as a whole and cannot skip one."""
 
+import itertools
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from rlsweep.envs.adapters.wrappers import Env
 from rlsweep.errors import UsageError, describe
 from rlsweep.parallel.stalls import Stalled
 
+NO_ROWS = np.empty((0, 4, 1))
+
 
 class Recipe(NamedTuple):
     """All that a process needs to make copies."""
@@ -25,6 +27,8 @@ class Recipe(NamedTuple):
     handling: Handling
     summaries: Mapping[str, Summary]
     expects_no_mask: bool = False
+    make_batch: Any = None
+    """Takes the number of copies, if the handling is batched."""
 
 
 class Slot(NamedTuple):
@@ -45,13 +49,33 @@ class Moved(NamedTuple):
     truncated: np.ndarray
     final_observation: np.ndarray
     observation: np.ndarray
+    rows: np.ndarray
+    """[copies, 4, agents] if rows may idle: their reward, terminated, truncated and idle."""
     readings: list[tuple[int, int, str, float]]
     faults: dict[int, BaseException]
     """What a copy of each run raised."""
 
+    @classmethod
+    def still(cls, observation: np.ndarray, idle_rows: int) -> "Moved":
+        """No copy has moved. Each has so many rows that may idle."""
+        count, observation, rows = len(observation), observation.copy(), NO_ROWS
+        if idle_rows:
+            rows = np.zeros((count, 4, idle_rows))
+            rows[:, 1::2] = 1
+        numbers = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        return cls(*numbers, observation, observation, rows, [], {})
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Not every exception can be pickled, and none keeps its traceback."""
         return Moved, (*self[:-1], {run: _as_text(error) for run, error in self.faults.items()})
+
+
+def joined(parts: Sequence[Moved]) -> Moved:
+    if len(parts) == 1:
+        return parts[0]
+    *columns, readings, faults = zip(*parts, strict=True)
+    first_faults = {run: error for some in reversed(faults) for run, error in some.items()}
+    return Moved._make([*map(np.concatenate, columns), list(itertools.chain(*readings)), first_faults])
 
 
 def _as_text(error: BaseException) -> UsageError:
@@ -104,12 +128,10 @@ class Copies:
     def __init__(self, recipe: Recipe, slots: Sequence[Slot]) -> None:
         self._recipe, self._copies = recipe, [_Copy(recipe, slot) for slot in slots]
         spaces, self._lent = recipe.handling.spaces, nullcontext if recipe.plain else generators.lent
-        self._observation = np.zeros((len(slots), *spaces.observation_shape), spaces.observation_dtype)
+        self._observation = np.zeros((len(slots), *recipe.handling.shape), spaces.observation_dtype)
 
     def _unmoved(self) -> Moved:
-        count, observation = len(self._copies), self._observation.copy()
-        numbers = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
-        return Moved(*numbers, observation, observation, [], {})
+        return Moved.still(self._observation, len(self._recipe.handling.spaces.agent_names))
 
     def reset(self, seeds: np.ndarray) -> Moved:
         moved = self._unmoved()
@@ -125,11 +147,11 @@ class Copies:
 
     def step(self, action: np.ndarray, wanted: np.ndarray, restart: bool) -> Moved:
         """With `restart`, a copy whose episode ends starts the next."""
-        reward, score, terminated, truncated, final, _, readings, faults = self._unmoved()
+        reward, score, terminated, truncated, final, _, rows, readings, faults = self._unmoved()
         handling, starts = self._recipe.handling, {}
-        actions = handling.spaces.decode_actions(action)
+        actions = handling.decode(action)
         with self._lent():
-            for at, copy in compress(enumerate(self._copies), wanted.tolist()):
+            for at, copy in itertools.compress(enumerate(self._copies), wanted.tolist()):
                 if faults and copy.slot.run in faults:
                     continue
                 try:
@@ -138,6 +160,8 @@ class Copies:
                     if info and self._recipe.expects_no_mask and not info.keys().isdisjoint(masks.NAMES):
                         raise ValueError("step() gives an action_mask, so reset() must give one too")
                     copy.info.add(info)
+                    if rows is not NO_ROWS:
+                        rows[at] = copy.instance.env.unwrapped.seats
                     if ends or times_out:
                         terminated[at], truncated[at] = ends, times_out
                         readings += copy.readings()
@@ -148,11 +172,13 @@ class Copies:
         self._observation = final.copy() if starts else final
         for at, start in starts.items():
             self._observation[at] = start
-        return Moved(reward, score, terminated, truncated, final, self._observation, readings, faults)
+        return Moved(reward, score, terminated, truncated, final, self._observation, rows, readings, faults)
 
     def cut_short(self, where: np.ndarray) -> Moved:
         moved = self._unmoved()
-        moved.readings.extend(reading for copy in compress(self._copies, where) for reading in copy.readings())
+        moved.readings.extend(
+            reading for copy in itertools.compress(self._copies, where) for reading in copy.readings()
+        )
         return moved
 
     def picture(self) -> Any:

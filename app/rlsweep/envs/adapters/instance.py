@@ -18,7 +18,7 @@ from rlsweep.envs.spaces import Spaces
 from rlsweep.generators import Generators
 from rlsweep.parallel import stalls
 
-_RESET, _STEP = "(observation, info)", "(observation, reward, terminated, truncated, info)"
+_RESET, STEP = "(observation, info)", "(observation, reward, terminated, truncated, info)"
 _OLD_STEP = " Gym's done is now two flags: terminated for a true end, and truncated for a time limit"
 
 
@@ -37,6 +37,20 @@ class Handling:
     needs_seeds: bool = False
     """A reset without a seed does not repeat."""
     built_by_chance: bool = False
+    batched: bool = False
+    """A run's copies are one vector environment."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a copy's encoded observation."""
+        return *[self.spaces.agents] * bool(self.spaces.agent_names), *self.spaces.observation_shape
+
+    def decode(self, actions: np.ndarray) -> Any:
+        """From a row for each copy, to what each one's `step` takes."""
+        spaces = self.spaces
+        if spaces.agent_names:
+            return [spaces.decode_actions(own.reshape(spaces.agents, -1)) for own in actions]
+        return spaces.decode_actions(actions)
 
 
 def checked_reset(result: Any) -> tuple[Any, Any]:
@@ -47,9 +61,9 @@ def checked_reset(result: Any) -> tuple[Any, Any]:
 
 def checked_step(result: Any) -> tuple[Any, float, bool, bool, Any]:
     if not isinstance(result, tuple | list):
-        raise nested.Mismatch("The result of step()", _STEP, nested.shown(result))
+        raise nested.Mismatch("The result of step()", STEP, nested.shown(result))
     if len(result) != 5:
-        raise nested.Mismatch("The result of step()", _STEP, f"{len(result)} values.{_OLD_STEP * (len(result) == 4)}")
+        raise nested.Mismatch("The result of step()", STEP, f"{len(result)} values.{_OLD_STEP * (len(result) == 4)}")
     observation, reward, terminated, truncated, info = result
     if type(terminated) is not bool or type(truncated) is not bool:
         terminated, truncated = _flag("terminated", terminated), _flag("truncated", truncated)
@@ -57,14 +71,14 @@ def checked_step(result: Any) -> tuple[Any, float, bool, bool, Any]:
         raise nested.Mismatch("info", "a dict", nested.shown(info))
     return (
         observation,
-        reward if isinstance(reward, float) else _number("reward", reward),
+        reward if isinstance(reward, float) else as_number("reward", reward),
         terminated,
         truncated,
         info or {},
     )
 
 
-def _number(key: str, value: Any, declared: str = "one number") -> float:
+def as_number(key: str, value: Any, declared: str = "one number") -> float:
     if isinstance(value, int | float | np.number | np.bool_):
         return float(value)
     array = np.asarray(value.tolist() if hasattr(value, "tolist") else value, object)  # a tensor may have a gradient
@@ -74,14 +88,15 @@ def _number(key: str, value: Any, declared: str = "one number") -> float:
 
 
 def _flag(key: str, value: Any) -> bool:
-    if (number := _number(key, value, "true or false")) not in (0, 1):
+    if (number := as_number(key, value, "true or false")) not in (0, 1):
         raise nested.Mismatch(key, "true or false", nested.shown(value))
     return bool(number)
 
 
 def _shared_generators(env: Env) -> list[object]:
     """Those of its classes and their modules, which are global too, and would be the same for every seed."""
-    kinds = [kind for layer in wrappers.layers(env) for kind in type(layer).__mro__ if not wrappers.is_shipped(kind)]
+    parts = [*wrappers.layers(env), *([env.unwrapped.bare] if isinstance(env.unwrapped, wrappers.Adapter) else [])]
+    kinds = [kind for layer in parts for kind in type(layer).__mro__ if not wrappers.is_shipped(kind)]
     owners = [*kinds, *(sys.modules.get(kind.__module__) for kind in kinds)]
     held = (each for owner in owners for each in getattr(owner, "__dict__", {}).values())
     return list({id(each): each for each in held if isinstance(each, generators.KINDS)}.values())
@@ -136,16 +151,17 @@ class Instance:
         else:
             with self.generators:
                 result = checked_step(self.env.step(action))
-        return *result, _number("reward", self._score.take()) if self._score else result[1]
+        return *result, as_number("reward", self._score.take()) if self._score else result[1]
 
     @stalls.watched("action mask")
     def encode(
         self, handling: Handling, observation: Any, info: Any, ends: bool = False, over: bool = False
     ) -> np.ndarray:
         """`ends` says that the episode has terminated, and `over` that it has ended in any way."""
-        return handling.spaces.encode_observation(
-            observation, handling.mask and handling.mask.read(self.env, info, ends, over)
-        )
+        spaces, mask = handling.spaces, handling.mask and handling.mask.read(self.env, info, ends, over)
+        if spaces.agent_names:
+            return np.stack(list(map(spaces.encode_observation, observation, mask or [None] * spaces.agents)))
+        return spaces.encode_observation(observation, mask)
 
     @stalls.watched("close()")
     def close(self) -> None:

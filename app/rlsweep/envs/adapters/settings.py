@@ -1,16 +1,16 @@
-"""The settings of any Gymnasium environment, and what has been found out about it."""
+"""The settings of an environment from another library, and what has been found out about it."""
 
 import copy
 import dataclasses
 import difflib
-import importlib
 import sys
 import time
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import gymnasium
 import numpy as np
@@ -18,7 +18,7 @@ import psutil
 
 from rlsweep import loading
 from rlsweep.envs import nested
-from rlsweep.envs.adapters import info, wrappers
+from rlsweep.envs.adapters import info
 from rlsweep.envs.adapters.batch import ExclusiveEnvs, GymnasiumEnvs
 from rlsweep.envs.adapters.copies import Recipe
 from rlsweep.envs.adapters.instance import checked_reset
@@ -46,8 +46,17 @@ class _Findings(NamedTuple):
 _findings: dict[str, _Findings] = {}
 
 
+def _findings_of(found: Survey, isolation: Isolation) -> _Findings:
+    if found.batch == "none" or isolation == "exclusive":
+        return _Findings(found, isolation)
+    spaces = copy.copy(found.handling.spaces)
+    spaces.idles = found.batch == "has reset steps"
+    handling = dataclasses.replace(found.handling, spaces=spaces, batched=True)
+    return _Findings(dataclasses.replace(found, handling=handling), isolation)
+
+
 @dataclass(frozen=True)
-class Gymnasium(Environment):
+class Adapted(Environment):
     name: str
     id: str
     kwargs: dict[str, Any]
@@ -72,7 +81,7 @@ class Gymnasium(Environment):
 
     @property
     def _key(self) -> str:
-        return repr([self.id, self.kwargs, self.wrappers, self.masks, self.isolation])
+        return repr(dataclasses.replace(self, name="", metrics={}))
 
     def __getstate__(self) -> tuple[dict[str, Any], _Findings | None]:
         """A worker gets what was found, as another look might disturb a simulator that is in use."""
@@ -83,55 +92,33 @@ class Gymnasium(Environment):
         if state[1]:
             _findings.setdefault(self._key, state[1])
 
-    def _entry_point(self) -> Any:
-        """None if the id is not registered. Imports the modules that it names."""
-        module, _, name = self.id.rpartition(":")
-        loading.import_all([module])
-        if name not in gymnasium.registry and hasattr(sys.modules.get(module), "register_envs"):
-            sys.modules[module].register_envs()  # an older Gymnasium called this by itself
-        spec = gymnasium.registry.get(name)
-        spec = spec or next((spec for key, spec in gymnasium.registry.items() if key.startswith(f"{name}-v")), None)
-        entry_point = spec and spec.entry_point
-        if entry_point and not wrappers.is_shipped(entry_point):
-            loading.import_all(
-                [entry_point.partition(":")[0] if isinstance(entry_point, str) else entry_point.__module__]
-            )
-        return entry_point
-
-    def _wrapper_classes(self) -> list[tuple[Any, dict[str, Any]]]:
+    def _wrapper_classes(self, base: type) -> list[tuple[Any, dict[str, Any]]]:
         each = [{"_target_": given} if isinstance(given, str) else copy.deepcopy(given) for given in self.wrappers]
-        return [
-            (loading.load_class(w.pop("_target_", None), "environment.wrappers", gymnasium.Wrapper), w) for w in each
-        ]
+        return [(loading.load_class(w.pop("_target_", None), "environment.wrappers", base), w) for w in each]
 
     @property
+    @abstractmethod
     def _plain(self) -> bool:
-        """Whether it is all Gymnasium's own, and so needs no precautions."""
-        kinds = [self._entry_point(), *(kind for kind, _ in self._wrapper_classes())]
-        extras = getattr(gymnasium.registry.get(self.id.rpartition(":")[2]), "additional_wrappers", ())
-        return all(map(wrappers.is_shipped, [*kinds, *(extra.entry_point for extra in extras)]))
+        """Whether it needs no precautions. Imports the modules that it names."""
 
-    @property
-    def _mujoco_hooks(self) -> Any:
-        """None unless it is one of Gymnasium's MuJoCo tasks."""
-        entry_point = str(getattr(gymnasium.registry.get(self.id), "entry_point", ""))
-        return importlib.import_module("rlsweep.envs.mujoco_hooks") if ".mujoco" in entry_point else None
+    @abstractmethod
+    def make_one(self) -> gymnasium.Env[Any, Any]: ...
 
-    def make_one(self) -> gymnasium.Env[Any, Any]:
-        self._entry_point()
-        if self._mujoco_hooks:
-            self._mujoco_hooks.keep_out_of_files()
-        env = gymnasium.make(self.id, **{"disable_env_checker": True, **copy.deepcopy(self.kwargs)})
-        for kind, kwargs in self._wrapper_classes():
-            env = kind(env, **kwargs)
-        return env
+    def make_batch(self, count: int) -> Any:
+        """A `vector.Batch`, if the survey has found that it has that form."""
+        raise NotImplementedError
+
+    def _survey(self, plain: bool) -> Survey:
+        return survey(self.make_one, plain, self.masks)
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except gymnasium.error.UnregisteredEnv as error:
-            hint = suggest(self.id.rpartition(":")[2], gymnasium.registry)
+            module, _, name = self.id.rpartition(":")
+            classes = [key for key, x in vars(sys.modules.get(module, object)).items() if hasattr(x, "step")]
+            hint = suggest(name, [*gymnasium.registry, *classes])
             hint += "" if ":" in self.id else f" If it is your own, name its module: MODULE:{self.id}"
             if self.id.startswith("ALE/") or "Frameskip" in self.id:
                 hint = "Did you mean environment=atari environment.game=NAME?"
@@ -155,18 +142,17 @@ class Gymnasium(Environment):
     def _found(self) -> _Findings:
         if self._key not in _findings:
             with self._explaining_errors():
-                here = self._plain or not self._entry_point()
-                found = survey(self.make_one, True, self.masks) if here else None
+                found = self._survey(True) if (here := self._plain) else None
             found = found or self._survey_elsewhere()
             if self.isolation != "auto" or here:
-                _findings[self._key] = _Findings(found, "none" if self.isolation == "auto" else self.isolation)
+                _findings[self._key] = _findings_of(found, "none" if self.isolation == "auto" else self.isolation)
             else:
                 isolation, repeats = isolation_for(self.make_one, found)
                 if not repeats:  # then its episodes differ for other reasons than their turn
                     found = dataclasses.replace(
                         found, repeats=False, handling=dataclasses.replace(found.handling, takes_turns=False)
                     )
-                _findings[self._key] = _Findings(found, isolation)
+                _findings[self._key] = _findings_of(found, isolation)
         return _findings[self._key]
 
     def _survey_elsewhere(self) -> Survey:
@@ -183,9 +169,8 @@ class Gymnasium(Environment):
 
     def example_observation(self) -> np.ndarray:
         spaces = self.spaces()
-        return np.frombuffer(self._found.survey.frames[0][0], spaces.observation_dtype).reshape(
-            spaces.observation_shape
-        )
+        first = np.frombuffer(self._found.survey.frames[0][0], spaces.observation_dtype)
+        return first.reshape(-1, *spaces.observation_shape)[0]
 
     def check_metric(self, name: str) -> None:
         found, key = self._found.survey, name.removeprefix(info.PREFIX)
@@ -198,7 +183,13 @@ class Gymnasium(Environment):
     @property
     def traits(self) -> Traits:
         found, isolation = self._found
-        handling, notes = found.handling, []
+        handling, notes = found.handling, list(found.notes)
+        if handling.batched:
+            notes.append("each run steps its copies as one vector environment")
+        if handling.spaces.agent_names:
+            notes.append(
+                f"its {handling.spaces.agents} agents share one policy, and the score is the sum of their rewards"
+            )
         if handling.mask:
             notes.append(f"actions are masked by {handling.mask}")
         if found.reward_wrapper:
@@ -217,25 +208,28 @@ class Gymnasium(Environment):
             if near := difflib.get_close_matches(key, found.info_keys - self._summaries.keys(), 1, cutoff=0.75):
                 raise UsageError(f"environment.metrics names {key}, which is not in the info. Did you mean {near[0]}?")
             notes.append(f"environment.metrics names {key}, but in random play the info had no such number")
-        return Traits(isolation, not found.memoryless or isolation != "none", handling.takes_turns, tuple(notes))
+        in_turn = not found.memoryless or (isolation != "none" and not handling.batched)
+        reset_steps = handling.batched and handling.spaces.idles
+        return Traits(isolation, in_turn, handling.takes_turns, tuple(notes), reset_steps)
 
     def with_kwargs(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         return {"kwargs": _merged(self.kwargs, kwargs)}
 
     @property
-    def for_filming(self) -> "Gymnasium":
+    def for_filming(self) -> Self:
         return dataclasses.replace(self, kwargs={**self.kwargs, "render_mode": "rgb_array"})
 
     def make(self, runs: int, copies: int, threads: int) -> GymnasiumEnvs:
         found, isolation = self._found
-        if self._mujoco_hooks:
-            self._mujoco_hooks.stop_profiling()
         unmasked = self.masks == "auto" and bool(found.handling.spaces.choices) and not found.handling.mask
-        recipe, count = Recipe(self.make_one, self._plain, found.handling, self._summaries, unmasked), runs * copies
+        recipe = Recipe(self.make_one, self._plain, found.handling, self._summaries, unmasked, self.make_batch)
+        count = runs * copies
         if isolation == "exclusive":
             if count > 1:
                 raise UsageError(f"Only one copy of {self.name} can exist at a time, and {count} are needed.")
             return ExclusiveEnvs(recipe)
+        if found.handling.batched:
+            return GymnasiumEnvs(recipe, runs, copies, 1 if isolation == "none" else runs, isolation == "none")
         if isolation == "process":
             return GymnasiumEnvs(recipe, runs, copies, count, here=False)
         worthwhile = int(count * found.seconds_a_step / _SECONDS_WORTH_A_PROCESS)
@@ -248,8 +242,8 @@ def _merged(old: Any, new: Any) -> Any:
     return new
 
 
-def survey_in_worker(settings: Gymnasium) -> tuple[Survey, dict[str, Path]]:
+def survey_in_worker(settings: Adapted) -> tuple[Survey, dict[str, Path]]:
     with settings._explaining_errors():
-        found = survey(settings.make_one, False, settings.masks)
+        found = settings._survey(False)
     age = time.time() - psutil.Process().create_time()  # its imports count too
     return dataclasses.replace(found, seconds_to_start=max(found.seconds_to_start, age)), loading.users_sources()

@@ -1,21 +1,20 @@
 """Copies of a Gymnasium environment in several processes. Each has its own seed, so no result changes."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rlsweep.envs.adapters.copies import Copies, Moved, Recipe, Slot
+from rlsweep.envs.adapters.copies import Moved, Recipe, Slot, joined
 from rlsweep.parallel.pool import Pool, even_shares
 from rlsweep.parallel.processes import GRACE_SECONDS
 
 
 class SpreadCopies:
-    def __init__(self, recipe: Recipe, slots: Sequence[Slot], parts: int, here: bool) -> None:
+    def __init__(self, kind: type, recipe: Recipe, slots: Sequence[Slot], parts: int, here: bool) -> None:
         """If `here`, this process takes the first part."""
         self._shares = even_shares(len(slots), parts)
-        self._pool = Pool.start(Copies, [(recipe, slots[share]) for share in self._shares], here)
+        self._pool = Pool.start(kind, [(recipe, slots[share]) for share in self._shares], here)
 
     def reset(self, seeds: np.ndarray) -> Moved:
         return self._everywhere("reset", [seeds])
@@ -28,9 +27,7 @@ class SpreadCopies:
 
     def _everywhere(self, method: str, arrays: list[np.ndarray], *common: object) -> Moved:
         parts = self._pool.call(method, [(*(array[share] for array in arrays), *common) for share in self._shares])
-        *columns, readings, faults = zip(*parts, strict=True)
-        first_faults = {run: error for some in reversed(faults) for run, error in some.items()}
-        return Moved._make([*map(np.concatenate, columns), list(itertools.chain(*readings)), first_faults])
+        return joined(parts)
 
     def picture(self) -> Any:
         return self._pool.call("picture", [()])[0]

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -18,6 +18,7 @@ from rlsweep.envs import nested
 from rlsweep.envs.adapters import masks, wrapper_trials, wrappers
 from rlsweep.envs.adapters.info import numbers_in
 from rlsweep.envs.adapters.instance import Handling, Instance
+from rlsweep.envs.adapters.vector import OneOfBatch
 from rlsweep.envs.adapters.wrapper_trials import same
 from rlsweep.envs.adapters.wrappers import Env
 from rlsweep.envs.spaces import Spaces
@@ -53,6 +54,11 @@ class Survey:
     seconds_to_start: float
     reward_wrapper: str | None
     repeats: bool = True
+    is_of_a_batch: bool = False
+    """Whether the copy that was played is a vector environment of one."""
+    batch: Literal["none", "resets at once", "has reset steps"] = "none"
+    """Whether it also has the form of a vector environment, with the same spaces."""
+    notes: tuple[str, ...] = ()
 
 
 def describe_spaces(env: Env, info: dict[str, Any], wanted_masks: str) -> Handling:
@@ -60,6 +66,8 @@ def describe_spaces(env: Env, info: dict[str, Any], wanted_masks: str) -> Handli
     mask = masks.find(env, info, wanted_masks)
     key = mask.key if mask and mask.place == "observation" else ()
     options: dict[str, Any] = {"masked": bool(mask), "mask_key": key, "episode_limit": wrappers.episode_limit(env)}
+    if isinstance(team := env.unwrapped, wrappers.Seated):
+        options |= {"agents": len(team.agent_names), "agent_names": team.agent_names}
     return Handling(Spaces(env.observation_space, env.action_space, **options), mask)
 
 
@@ -76,8 +84,10 @@ def random_play(
         yield (encoded.tobytes(), score, terminated or truncated), info
         if terminated or truncated:
             return
-        action = spaces.random_actions(chance.uniform(1, spaces.action_size), encoded[None, None])
-        observation, _, terminated, truncated, info, score = instance.step(spaces.decode_actions(action[0])[0])
+        action = spaces.random_actions(
+            chance.uniform(spaces.agents, spaces.action_size), encoded.reshape(1, spaces.agents, -1)
+        )
+        observation, _, terminated, truncated, info, score = instance.step(handling.decode(action.reshape(1, -1))[0])
 
 
 class _Surveyor:
@@ -157,6 +167,7 @@ class _Surveyor:
             min(self._seconds, default=0),
             seconds_to_start,
             type(self._layers[scored_layer - 1]).__name__ if scored_layer else None,
+            is_of_a_batch=isinstance(self._layers[-1], OneOfBatch),
         )
 
     def _history(self, first: Episode, again: Episode, one: Episode, other: Episode) -> tuple[bool, dict[str, bool]]:

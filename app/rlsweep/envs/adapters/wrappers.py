@@ -5,11 +5,27 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import wrappers
 
 from rlsweep.errors import UsageError
 
 Env = gymnasium.Env[Any, Any]
+
+
+class Adapter:
+    """Stands for an environment with another interface."""
+
+    bare: Any
+    """That environment, beneath its wrappers."""
+
+
+class Seated(Adapter):
+    """Its observation and its action have an entry for each agent that may take part."""
+
+    agent_names: tuple[Any, ...]
+    seats: np.ndarray
+    """[4, agents]: the last step's reward, terminated, truncated and idle, as in `Step`."""
 
 
 def layers(env: Env) -> Iterator[Env]:

@@ -14,7 +14,7 @@ from typing import Literal
 import gymnasium
 import numpy as np
 
-from rlsweep.envs.adapters.settings import Gymnasium
+from rlsweep.envs.adapters.gymnasium_settings import Gymnasium
 from rlsweep.envs.interface import Environment, Step
 from rlsweep.envs.physics import PhysicsEnvs
 from rlsweep.envs.spaces import Spaces
