@@ -106,6 +106,8 @@ def trace(saved: Saved) -> tuple[torch.export.ExportedProgram, dict[str, Any]]:
         raise UsageError(
             f"The policy of {job.trainer} cannot be exported: it needs prepare and decide(inputs, memory, sample)."
         )
+    for weights in policy.parameters() if isinstance(policy, torch.nn.Module) else ():
+        weights.data = weights.data.clone()  # views of one array cannot be traced
     sample = job.evaluation.sample_actions
     examples = {"observation": tree_map(torch.tensor, batch_space(described.observation_space, 3).sample())}
     if _takes_mask(described):
