@@ -46,6 +46,7 @@ def test_the_guide_ends_with_a_test_score_above_the_rules(tmp_path):
     assert scores["eval/info/waste"].min() > 500  # summed over an episode
 
 
+@pytest.mark.slow
 def test_an_experiment_of_ones_own_sweeps(tmp_path):
     (rates,) = follow("configuration.md", tmp_path, "total_steps=1", "evaluation.episodes=1")
     assert rates[["environment", "seeds"]].to_numpy().tolist() == [["acrobot", 3]] * 2

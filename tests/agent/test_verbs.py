@@ -30,6 +30,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_evaluation_scores_anew_and_its_video_reaches_mlflow(folder):
     run = last_sweep(folder).runs()[1]
     output = commands.run(folder, "evaluate", run.path, "checkpoint=best", "--video")
@@ -54,6 +55,7 @@ def test_a_run_exported_by_its_mlflow_id_acts_without_rlsweep(folder):
     assert list(map(float, done.stdout.split())) == pytest.approx([expected] * 2, abs=1e-5), done.stderr
 
 
+@pytest.mark.slow
 def test_a_report_is_rebuilt_from_a_copy_of_the_folder_alone(folder, tmp_path):
     sweep = last_sweep(folder)
     shutil.copytree(sweep.path, tmp_path / "copy", ignore=shutil.ignore_patterns("report"))
@@ -61,6 +63,7 @@ def test_a_report_is_rebuilt_from_a_copy_of_the_folder_alone(folder, tmp_path):
     assert (tmp_path / "copy/report/summary.csv").read_text() == (sweep.report_path / "summary.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_path_that_is_no_run_says_what_would_be(folder):
     assert "has 2 runs. Name one" in commands.run(folder, "export", last_sweep(folder).path, status=2)
     assert f"The latest in it is {last_sweep(folder).path}" in commands.run(folder, "report", "runs", status=2)

@@ -177,6 +177,7 @@ def value_of_the_constant_state(trainer):
         ).item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
@@ -196,6 +197,7 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
     assert 2 < value < 4 if ends else value == pytest.approx(10, abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "actions"),
     [
@@ -228,6 +230,7 @@ def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     assert greedy_score(trainer, one) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "network", "kwargs"),
     [
@@ -253,6 +256,7 @@ def test_no_masked_action_is_ever_taken(algorithm, network, kwargs, tuned):
         assert not evaluator.envs.faults
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))
 def test_a_users_module_with_dropout_and_batch_statistics_trains_acts_alike_twice_and_is_saved(algorithm, tmp_path):
     one = small(algorithm, f"environment={ENVIRONMENTS[algorithm][0]}", "network.module=own_things.Encoder")
@@ -284,6 +288,7 @@ def test_any_network_gives_a_run_the_same_bits_in_a_group(algorithm, network):
     assert_identical(rows(trained(*jobs, steps=200).state, 1), rows(trained(jobs[1], steps=200).state, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("network", ["normalisation=layer", "normalisation=batch", "residual=true"])
 def test_normalisation_and_residual_blocks_are_built_and_learned(algorithm, network):

@@ -81,6 +81,7 @@ def test_only_steps_of_unfinished_episodes_are_taken_and_counted(monkeypatch):
     assert set(outcome.episodes["length"]) == {1, 40}  # whole episodes, not the cut trials
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", ["discrete", "multi", "box"])
 def test_it_learns_the_best_action_in_any_space(actions):
     one = ga(*toy_envs.overrides("Match", actions=actions, rounds=8), "algorithm.mutation=0.3", "total_steps=3e4")

@@ -52,6 +52,7 @@ def gymnasium(name):
 
 WIDE, MANY = "network.hidden=[1024,1024]", ("algorithm.num_envs=1024", "total_steps=1e7")
 EIGHT, BOTH_SB3S = ("algorithm.num_envs=8", "algorithm.rollout_steps=32"), ("SB3", "SB3 with subprocesses")
+CAMERA, MINATAR = gymnasium("camera_envs:Camera"), gymnasium("minatar.gym:MinAtar/Breakout-v1")
 ROWS += [
     untuned("A2C, 1 ms steps", "a2c_slow", (4_000, 10_000), peers=BOTH_SB3S),
     untuned(
@@ -63,6 +64,10 @@ ROWS += [
     untuned("PPO, 1,024 environments", "ppo_cartpole", (32_768, 131_072), *MANY, "algorithm.epochs=4"),
     untuned("DQN, 1,024 environments", "dqn_cartpole", (51_200, 256_000), *MANY, "algorithm.rollout_steps=4"),
     untuned("PPO, Dict observations", "ppo_cartpole", (2_560, 23_040), *gymnasium("toy_envs:Keyed-v0")),
+    untuned("PPO, a camera and sensors", "ppo_cartpole", (512, 2_560), *CAMERA, "algorithm.epochs=4"),
+    untuned("DQN, a camera and sensors", "dqn_cartpole", (1_280, 2_816), *CAMERA),
+    untuned("PPO, MinAtar", "ppo_cartpole", (2_560, 12_800), *MINATAR, "algorithm.epochs=4"),
+    untuned("DQN, MinAtar", "dqn_cartpole", (1_280, 3_840), *MINATAR),
     untuned("PPO, LSTM", "ppo_cartpole", (1_024, 6_144), "network=lstm"),
     untuned("PPO, 1,024 wide", "ppo_cartpole", (512, 3_072), WIDE),
     untuned("DQN, LunarLander", "dqn_cartpole", (2_560, 7_680), *gymnasium("LunarLander-v3")),

@@ -16,6 +16,7 @@ def test_a_file_saved_on_windows_or_with_a_preamble_reads_as_a_clean_one(content
     assert "\nseed: 41" in "\n" + composed(tmp_path, content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -38,6 +38,7 @@ def test_clipping_and_lost_lives_change_what_is_learned_from_but_not_the_score()
     assert [sum(step.terminated.item() for *_, step in each) for each in (steps, raw)] == [3, 1]
 
 
+@pytest.mark.slow
 def test_no_ops_come_before_fire_so_breakout_has_four_serves():
     envs = started("environment=breakout", copies=24)
     for _ in range(6):

@@ -53,11 +53,12 @@ def test_copies_that_are_not_wanted_stand_still():
     np.testing.assert_array_equal(some.observation[0], [before[0, 0], every.observation[0, 1]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choice",
     [
         "environment=half_cheetah",
-        pytest.param("environment=gymnasium environment.id=HalfCheetah-v5", marks=pytest.mark.slow),
+        "environment=gymnasium environment.id=HalfCheetah-v5",
     ],
 )
 def test_mujoco_leaves_no_warnings_or_files(choice, tmp_path):

@@ -50,6 +50,7 @@ SOURCES = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_chance_from_anywhere_follows_the_seed_in_any_grouping(source, monkeypatch):
     one = own("Dice", source=f"'{source}'")
@@ -227,6 +228,7 @@ def test_episodes_in_turn_are_the_episodes_side_by_side(sample):
     np.testing.assert_array_equal(*scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "isolation"),
     [
@@ -235,7 +237,7 @@ def test_episodes_in_turn_are_the_episodes_side_by_side(sample):
         ("ledger", "process"),
         ("server", "exclusive"),
         ("port", "exclusive"),
-        pytest.param("waits", "exclusive", marks=pytest.mark.slow),
+        ("waits", "exclusive"),
     ],
 )
 def test_a_simulator_that_cannot_be_shared_trains_and_evaluates_rightly(kind, isolation, tmp_path):

@@ -22,6 +22,7 @@ def recall(algorithm, network):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["a2c", "ppo"])
 @pytest.mark.parametrize("network", ["lstm", "cnn_lstm", "mlp"])
 def test_only_a_network_with_memory_can_recall(algorithm, network):

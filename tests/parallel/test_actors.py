@@ -61,7 +61,7 @@ def test_a_checkpoint_moves_from_one_process_to_actors(tmp_path):
 def test_a_dead_or_stalled_actor_is_named_and_nothing_is_left(number, cause):
     trainer = two_seeds(*DISTRIBUTED)
     trainer.step()
-    actors = trainer._envs
+    actors = trainer._learner.players
     processes = [psutil.Process(worker._process.pid) for worker in actors._workers.values()]
     addresses = {c.laddr.ip for process in [*processes, psutil.Process()] for c in process.net_connections()}
     assert addresses == {"127.0.0.1"}

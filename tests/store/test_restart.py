@@ -13,6 +13,7 @@ def folder(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_replay_saved_in_pieces_comes_back_whole_and_takes_the_room_of_about_one(folder):
     one = job("algorithm=dqn", "preset=none", "algorithm.replay_size=1600", "algorithm.warm_up_steps=1e5")
     trainer, restart, chance, saved = trainer_for(one), Restart(folder, 0), np.random.default_rng(0), {}

@@ -83,13 +83,14 @@ def batched(tmp_path_factory):
     return folder, last_sweep(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how",
     [
         "hardware.cores=1",
-        pytest.param("name=again", marks=pytest.mark.slow),
-        pytest.param("hydra/launcher=basic", marks=pytest.mark.slow),
-        pytest.param("hydra/launcher=joblib", marks=pytest.mark.slow),
+        "name=again",
+        "hydra/launcher=basic",
+        "hydra/launcher=joblib",
     ],
 )
 def test_results_do_not_depend_on_the_day_the_cores_or_the_launcher(batched, how):
@@ -118,12 +119,13 @@ def test_a_job_that_breaks_fails_alone_even_inside_a_group(fault, cause, tmp_pat
     assert (last_sweep(tmp_path).report_path / "rewards.png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "number", "launcher"),
     [
         (os.killpg, signal.SIGINT, "batched"),
-        pytest.param(os.kill, signal.SIGTERM, "batched", marks=pytest.mark.slow),
-        pytest.param(os.killpg, signal.SIGINT, "joblib", marks=pytest.mark.slow),
+        (os.kill, signal.SIGTERM, "batched"),
+        (os.killpg, signal.SIGINT, "joblib"),
     ],
 )
 def test_an_interrupted_sweep_saves_reports_and_leaves_nothing_running(send, number, launcher, tmp_path):

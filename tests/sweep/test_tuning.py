@@ -15,6 +15,7 @@ def study(tmp_path_factory):
     return folder, commands.run(folder, *STUDY, *SPACE, status=1), last_sweep(folder)
 
 
+@pytest.mark.slow
 def test_diverged_trials_are_passed_over_and_the_best_are_scored_on_new_seeds(study):
     _, _, sweep = study
     trials, final = pd.read_csv(sweep.report_path / "trials.csv"), summary(sweep)
@@ -29,6 +30,7 @@ def test_diverged_trials_are_passed_over_and_the_best_are_scored_on_new_seeds(st
     assert {record.tags["group_size"] for record in records} == {"8", "6"}
 
 
+@pytest.mark.slow
 def test_the_winners_file_trains_the_winner(study):
     folder, output, sweep = study
     commands.run(folder, *output.partition("To train the winner: rlsweep ")[2].splitlines()[0].split(), "seed=2")

@@ -10,6 +10,7 @@ from gymnasium.spaces import Dict
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 
@@ -30,9 +31,32 @@ class Stopwatch(BaseCallback):
         return self.speed is None
 
 
+class GridFeatures(BaseFeaturesExtractor):
+    """MinAtar's own network, which is also rlsweep's. SB3 has none for a grid."""
+
+    def __init__(self, space):
+        super().__init__(space, 128)
+        height, width, channels = space.shape
+        self.convolution = torch.nn.Conv2d(channels, 16, 3)
+        self.dense = torch.nn.Linear(16 * (height - 2) * (width - 2), 128)
+
+    def forward(self, grid):
+        return self.dense(self.convolution(grid.movedim(3, 1)).relu().flatten(1)).relu()
+
+
+def source_of(name):
+    module, _, key = name.rpartition(":")
+    found = vars(importlib.import_module(module)) if module else {}
+    if "register_envs" in found:
+        found["register_envs"]()
+    return found.get(key, name)
+
+
 def make_env(environment, copies, seed, subprocesses):
     if "id" in environment:
-        return make_vec_env(environment["id"], copies, seed, vec_env_cls=SubprocVecEnv if subprocesses else None)
+        return make_vec_env(
+            source_of(environment["id"]), copies, seed, vec_env_cls=SubprocVecEnv if subprocesses else None
+        )
     if "game" not in environment:
         return make_vec_env(
             {"cartpole": "CartPole-v1", "half_cheetah": "HalfCheetah-v5"}[environment["name"]], copies, seed
@@ -90,6 +114,10 @@ def main(library, config, seeds, cores, window, subprocesses=False):
         policy |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": settings["optimiser_epsilon"]}}
     env = make_env(config["environment"], settings["num_envs"], seeds[0], subprocesses)
     kind = "CnnPolicy" if pixels else "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
+    if kind == "MultiInputPolicy":
+        policy["features_extractor_kwargs"] = {"cnn_output_dim": config["network"]["cnn_features"]}
+    elif kind == "MlpPolicy" and len(env.observation_space.shape) == 3:
+        policy["features_extractor_class"] = GridFeatures
     if config["network"]["kind"] == "lstm":
         library, name, kind = "sb3_contrib", "RecurrentPPO", "MlpLstmPolicy"
         policy["lstm_hidden_size"] = config["network"]["memory"]
