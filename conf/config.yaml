@@ -13,11 +13,17 @@ defaults:
 
 seed: 0  # every random stream of a run derives from it
 total_steps: 1_000_000  # agent steps a run, rounded up to whole rollouts
-name: rlsweep  # the MLflow experiment
+name: rlsweep  # the MLflow experiment; any other also ends the folder's name, and stands for it in commands
+init_from: null  # start from this agent's weights and statistics: a run, a checkpoint, or NAME/best
 runs_dir: runs  # holds the results and the MLflow store
 log_every: null  # steps between rows of metrics; null gives 20,000, or what makes 50 to 5,000 rows
 checkpoint_seconds: 120  # between saves of all that a restart needs
 keep_replay: null  # after a run has finished, so that `rlsweep resume` can extend it; null keeps up to 256 MB
+
+stop:  # ends a run before total_steps, as finished
+  score: null  # once an evaluation's objective reaches this
+  minutes: null  # after training for this long
+  every: null  # steps between the evaluations that look for the score; null is each time the steps have grown by a fifth
 
 environment:
   frames: 1  # the agent sees this many of the latest observations
@@ -63,7 +69,7 @@ hydra:
       level: WARNING  # at INFO, libraries print over the table
   output_subdir: null  # each run's folder has its config
   run:
-    dir: ${runs_dir}/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: ${runs_dir}/${now:%Y-%m-%d_%H-%M-%S_%f}${rlsweep.name_suffix:}
   sweep:
     dir: ${hydra.run.dir}
     subdir: .
@@ -77,11 +83,14 @@ hydra:
         rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
         rlsweep environment=gymnasium environment.id=my_module:Maze-v0
         rlsweep check algorithm=sac environment=pendulum network.module=my_module.Encoder
-        rlsweep resume PATH [total_steps=N]
+        rlsweep list
+        rlsweep resume SWEEP [total_steps=N] [seed='range(10)']
         rlsweep evaluate RUN_OR_SWEEP [+evaluation.kwargs.KEY=VALUE]
         rlsweep report SWEEP...
-        rlsweep export RUN
+        rlsweep export RUN [--out agent.onnx]
         rlsweep ui
+
+      SWEEP is a folder, a name or latest. RUN is a folder, SWEEP/best or SWEEP/NUMBER.
 
       == Choices (group=option) ==
 

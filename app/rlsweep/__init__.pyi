@@ -1,2 +1,9 @@
 from .agent.agent import Agent as Agent
 from .agent.agent import load as load
+from .api.commands import open as open
+from .api.commands import train as train
+from .api.commands import tune as tune
+from .api.results import Run as Run
+from .api.results import RunsFailed as RunsFailed
+from .api.results import Sweep as Sweep
+from .errors import UsageError as UsageError

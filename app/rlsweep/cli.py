@@ -6,9 +6,10 @@ import signal
 import sys
 from pathlib import Path
 
+from rlsweep.completion import complete
 from rlsweep.parallel.fork_server import start_server
 from rlsweep.parallel.signals import repeat_when_lost
-from rlsweep.verbs import VERBS
+from rlsweep.verbs import VERBS, run_verb
 
 _ONLY_PRINTS = ("-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
 
@@ -23,14 +24,20 @@ def main() -> None:
             signal.signal(ending, signal.default_int_handler)
     repeat_when_lost(KeyboardInterrupt)
     arguments = sys.argv[1:]
-    verb = VERBS.get(arguments[0]) if arguments else None
+    verb = arguments[0] if arguments and arguments[0] in VERBS else None
+    if (
+        arguments[:1] == ["-sc"]
+        and arguments[-1].startswith("query=")
+        and not complete(arguments[-1].partition("=")[2])
+    ):
+        return
     if not verb and not any(argument.partition("=")[0] in _ONLY_PRINTS for argument in arguments):
         start_server()  # torch loads on another core while the config is checked
     try:
         from rlsweep.config.explain import exit_on_bad_input
 
         with exit_on_bad_input():
-            verb(arguments[1:]) if verb else _train(arguments)
+            run_verb(verb, arguments[1:]) if verb else _train(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

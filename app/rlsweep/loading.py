@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,10 @@ def import_all(modules: Iterable[str]) -> None:
 
 
 def resolve(name: Any, setting: str) -> Any:
+    if (own := re.match(r"__main__[.:](\w+)", str(name))) and not hasattr(sys.modules["__main__"], own[1]):
+        raise UsageError(
+            f"{setting}={name} is from a notebook or a script. Define {own[1]} there, and use rlsweep.open."
+        )
     try:
         if str(name).startswith("rlsweep.") or str(name).rpartition(".")[0] in sys.modules:
             return pkgutil.resolve_name(name)

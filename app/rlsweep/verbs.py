@@ -5,9 +5,10 @@ import gc
 import re
 import sys
 import time
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rlsweep.errors import UsageError
 from rlsweep.parallel.fork_server import start_server
@@ -15,17 +16,35 @@ from rlsweep.parallel.fork_server import start_server
 if TYPE_CHECKING:
     from rlsweep.agent.saved import Saved
 
+_SWEEP = "a sweep's folder, its name, or latest"
+_RUN = "a run's folder, SWEEP/best, SWEEP/NUMBER, a checkpoint file or an MLflow run id"
 
-def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+
+class Verb(NamedTuple):
+    description: str
+    declare: Callable[[ArgumentParser], Any]
+    run: Callable[[Namespace], None]
+
+    def parser(self, name: str) -> ArgumentParser:
+        self.declare(parser := ArgumentParser(f"rlsweep {name}", description=self.description))
+        return parser
+
+
+def flags_of(name: str) -> list[str]:
+    return re.findall(r"--[a-z-]+", VERBS[name].parser(name).format_usage())
+
+
+def run_verb(name: str, arguments: list[str]) -> None:
     """An option may also be written as Hydra's overrides are: `runs_dir=X` for `--runs-dir X`, `video=true`."""
+    if name == "check" and not {"-h", "--help"} & set(arguments):
+        return _check(Namespace(overrides=arguments))  # they are Hydra's
     spelled = []
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        if equals and re.fullmatch("[a-z_]+", key) and not Path(argument).exists():
-            flag = key.replace("_", "-")
-            argument = {"true": f"--{flag}", "false": f"--no-{flag}"}.get(value.lower(), f"--{flag}={value}")
+        if equals and (flag := f"--{key.replace('_', '-')}") in flags_of(name) and not Path(argument).exists():
+            argument = {"true": flag, "false": f"--no-{flag[2:]}"}.get(value.lower(), f"{flag}={value}")
         spelled.append(argument)
-    return parser.parse_intermixed_args(spelled)
+    return VERBS[name].run(VERBS[name].parser(name).parse_intermixed_args(spelled))
 
 
 def _at_least(smallest: int) -> Callable[[str], int]:
@@ -37,47 +56,66 @@ def _at_least(smallest: int) -> Callable[[str], int]:
     return whole_number
 
 
-def _resume(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("rlsweep resume", description="Continue a sweep or a run, or extend it.")
-    parser.add_argument("path", type=Path, help="the folder of a sweep or of a run")
-    parser.add_argument("overrides", nargs="*", help="total_steps=N to extend it, or other hardware")
+def _declare_runs_dir(parser: ArgumentParser) -> None:
+    parser.add_argument("--runs-dir", type=Path, default=Path("runs"), help="where the sweeps and MLflow's store are")
+
+
+def _looked_up(where: str, options: Namespace) -> Path:
+    from rlsweep.report.lookup import look_up
+
+    return look_up(where, options.runs_dir)
+
+
+def _list(options: Namespace) -> None:
+    from rlsweep.report.listing import listing
+
+    print(listing(options.runs_dir))
+
+
+def _declare_resume(parser: ArgumentParser) -> None:
+    parser.add_argument("sweep", metavar="SWEEP", help=f"{_SWEEP}; or one of its runs")
+    parser.add_argument("overrides", nargs="*", help="total_steps=N, seed='range(N)', stop.KEY=X, or other hardware")
     parser.add_argument("--empty-replay", action="store_true", help="extend runs whose replay was not kept")
-    options = parser.parse_intermixed_args(arguments)
+    parser.add_argument("--changed-code", action="store_true", help="add seeds although your code has changed")
+    _declare_runs_dir(parser)
+
+
+def _resume(options: Namespace) -> None:
     start_server()
 
     from rlsweep.sweep.resume import resume
 
-    resume(options.path, options.overrides, options.empty_replay)
+    resume(_looked_up(options.sweep, options), options.overrides, options.empty_replay, options.changed_code)
 
 
-def _report(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("rlsweep report", description="Rebuild a sweep's report, or merge several.")
-    parser.add_argument("sweeps", nargs="+", type=Path, metavar="SWEEP", help="a sweep's folder")
+def _declare_report(parser: ArgumentParser) -> None:
+    parser.add_argument("sweeps", nargs="+", metavar="SWEEP", help=_SWEEP)
     parser.add_argument("--out", type=Path, help="default: its report folder, or a new one beside several")
-    options = _parse(parser, arguments)
+    _declare_runs_dir(parser)
 
+
+def _report(options: Namespace) -> None:
     from rlsweep.report.write import write_report
     from rlsweep.store.locate import sweep_and_runs
     from rlsweep.store.sweep import SweepFolder
 
-    sweeps = list(dict.fromkeys(sweep_and_runs(path)[0] for path in options.sweeps))
-    for path in options.sweeps:
+    paths = [_looked_up(where, options) for where in options.sweeps]
+    sweeps = list(dict.fromkeys(sweep_and_runs(path)[0] for path in paths))
+    for path in paths:
         if not SweepFolder(path).exists:
             raise UsageError(f"{path} is one run, and a report is of whole sweeps. Name {path.parent}.")
     merged = sweeps[0].path.parent / "reports" / time.strftime("%Y-%m-%d_%H-%M-%S")
     print(write_report(sweeps, options.out or (sweeps[0].report_path if len(sweeps) == 1 else merged)))
 
 
-def _agent_parser(verb: str, description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(f"rlsweep {verb}", description=description)
-    parser.add_argument("run", metavar="RUN", help="a run's folder, a checkpoint file or an MLflow run id")
+def _declare_agent(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("--checkpoint", choices=["latest", "best"], help="default: latest")
-    parser.add_argument("--sample", action=argparse.BooleanOptionalAction, help="default: as its evaluation did")
-    parser.add_argument("--runs-dir", type=Path, default=Path("runs"), help="where the store for a run id is")
-    return parser
+    parser.add_argument("--sample", action=BooleanOptionalAction, help="default: as its evaluation did")
+    _declare_runs_dir(parser)
 
 
-def _saved(options: argparse.Namespace, where: str | Path) -> "Saved":
+def _saved(options: Namespace, where: str | Path, playing: bool) -> "Saved":
     import torch
 
     from rlsweep.agent.saved import Saved
@@ -86,72 +124,86 @@ def _saved(options: argparse.Namespace, where: str | Path) -> "Saved":
         gc.freeze()
         gc.enable()
     torch.set_num_threads(1)  # batches are small, and threads that wait for each other crawl on a busy machine
-    return Saved.find(where, options.checkpoint, options.runs_dir).evaluated(sample_actions=options.sample)
+    return Saved.find(where, options.checkpoint, options.runs_dir, playing).evaluated(sample_actions=options.sample)
 
 
-def _evaluate(arguments: list[str]) -> None:
-    parser = _agent_parser("evaluate", "Score a saved agent, or every run of a sweep, on new episodes.")
+def _declare_evaluate(parser: ArgumentParser) -> None:
+    _declare_agent(parser)
     parser.add_argument(
         "overrides", nargs="*", help="such as +evaluation.kwargs.split=test or evaluation.baselines=[random]"
     )
     parser.add_argument("--episodes", type=_at_least(1), help="default: the run's evaluation.episodes")
     parser.add_argument("--seed", type=_at_least(0), default=0)
-    parser.add_argument("--video", action=argparse.BooleanOptionalAction, help="film an episode, for MLflow too")
-    options = _parse(parser, arguments)
+    parser.add_argument("--video", action=BooleanOptionalAction, help="film an episode, for MLflow too")
 
+
+def _evaluate(options: Namespace) -> None:
     from rlsweep.agent.evaluate import evaluate
     from rlsweep.agent.evaluate_sweep import evaluate_sweep
     from rlsweep.store.sweep import SweepFolder
+    from rlsweep.training.finding import is_run_id
 
     def load(where: str | Path) -> "Saved":
-        return _saved(options, where).evaluated(episodes=options.episodes).overridden(options.overrides)
+        return _saved(options, where, True).evaluated(episodes=options.episodes).overridden(options.overrides)
 
-    sweep = SweepFolder(Path(options.run).resolve())
+    where = options.run if is_run_id(options.run) else _looked_up(options.run, options)
+    sweep = SweepFolder(Path(where).resolve())
     which: Any = options.checkpoint or "latest"
     if not sweep.exists:
-        evaluate(load(options.run), options.seed, options.video, options.overrides)
+        evaluate(load(where), options.seed, options.video, options.overrides)
     elif not evaluate_sweep(sweep, which, lambda run: load(run.path), options.seed, options.overrides, options.video):
         sys.exit(1)
 
 
-def _export(arguments: list[str]) -> None:
-    parser = _agent_parser("export", "Write a saved agent as a torch.export program, which runs without rlsweep.")
-    parser.add_argument("--out", type=Path, help="default: CHECKPOINT.pt2 in the run's folder")
-    parser.add_argument("--mlflow", action=argparse.BooleanOptionalAction, help="log it as an MLflow model too")
-    options = _parse(parser, arguments)
+def _declare_export(parser: ArgumentParser) -> None:
+    _declare_agent(parser)
+    parser.add_argument("--out", type=Path, help="FILE.pt2 or FILE.onnx; default: CHECKPOINT.pt2 in the run's folder")
+    parser.add_argument("--mlflow", action=BooleanOptionalAction, help="log it as an MLflow model too")
+
+
+def _export(options: Namespace) -> None:
+    if options.out and options.out.suffix not in (".pt2", ".onnx"):
+        raise UsageError(f"The name of an exported agent ends in .pt2 or .onnx, and {options.out.name} does not.")
     if options.out and not options.out.parent.is_dir():
         raise UsageError(f"The folder {options.out.parent} does not exist.")
 
     from rlsweep.agent.export import export
 
-    export(_saved(options, options.run), options.out, options.mlflow)
+    export(_saved(options, options.run, False), options.out, options.mlflow)
 
 
-def _ui(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("rlsweep ui", description="Serve the MLflow UI on the runs so far, on loopback.")
-    parser.add_argument("--runs-dir", type=Path, default=Path("runs"))
+def _declare_ui(parser: ArgumentParser) -> None:
+    _declare_runs_dir(parser)
     parser.add_argument("--port", type=int, help="default: the first free one from 5000")
-    options = _parse(parser, arguments)
 
+
+def _ui(options: Namespace) -> None:
     from rlsweep.tracking.ui import serve
 
     serve(options.runs_dir, options.port)
 
 
-def _check(arguments: list[str]) -> None:
-    if {"-h", "--help"} & set(arguments):
-        description = "Check an environment, a network and a trainer in seconds. Nothing is stored."
-        parser = argparse.ArgumentParser("rlsweep check", description=description)
-        parser.add_argument(
-            "overrides", nargs="*", help="those of one run, such as algorithm=sac network.module=my.Net"
-        )
-        parser.add_argument("--config-dir", help="a folder of your own config files")
-        parser.parse_args(["--help"])
+def _declare_check(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", help="those of one run, such as algorithm=sac network.module=my.Net")
+    parser.add_argument("--config-dir", help="a folder of your own config files")
+
+
+def _check(options: Namespace) -> None:
     start_server()
 
     from rlsweep.checks.command import check
 
-    check(arguments)
+    check(options.overrides)
 
 
-VERBS = {"check": _check, "resume": _resume, "report": _report, "evaluate": _evaluate, "export": _export, "ui": _ui}
+VERBS = {
+    "check": Verb(
+        "Check an environment, a network and a trainer in seconds. Nothing is stored.", _declare_check, _check
+    ),
+    "list": Verb("Show each sweep's name, age, status, size and best score.", _declare_runs_dir, _list),
+    "resume": Verb("Continue a sweep or a run, extend it, or add seeds.", _declare_resume, _resume),
+    "report": Verb("Rebuild a sweep's report, or merge several.", _declare_report, _report),
+    "evaluate": Verb("Score a saved agent, or every run of a sweep, on new episodes.", _declare_evaluate, _evaluate),
+    "export": Verb("Write a saved agent as a program that runs without rlsweep.", _declare_export, _export),
+    "ui": Verb("Serve the MLflow UI on the runs so far, on loopback.", _declare_ui, _ui),
+}

@@ -1,4 +1,4 @@
-"""The Python API."""
+"""A saved agent, for use from Python."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rlsweep.agent.saved import Saved, Which
+from rlsweep.agent.saved import Saved
 from rlsweep.envs.stacking import pushed, repeated
 from rlsweep.streams import Streams
+from rlsweep.training.finding import Which
 
 
 class Agent:
@@ -73,8 +74,8 @@ def load(
     seed: int = 0,
     runs_dir: str | Path = "runs",
 ) -> Agent:
-    """From a run's folder, a checkpoint file or an MLflow run id; by default the latest checkpoint.
+    """From a run's folder or name, a checkpoint file or an MLflow run id; by default the latest checkpoint.
 
     It samples its actions if its evaluation did, unless `sample` says otherwise.
     """
-    return Agent(Saved.find(run, checkpoint, runs_dir).evaluated(sample_actions=sample), seed)
+    return Agent(Saved.find(run, checkpoint, runs_dir, playing=False).evaluated(sample_actions=sample), seed)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rlsweep import credentials
 from rlsweep.agent.evaluate import keep, manner_of, print_scores, say_if_code_changed, score, variant_name
-from rlsweep.agent.saved import Saved, Which
+from rlsweep.agent.saved import Saved
 from rlsweep.errors import UsageError, describe
 from rlsweep.report.results import Result, read_results
 from rlsweep.report.write import write_results
@@ -15,6 +15,7 @@ from rlsweep.store.files import Damaged
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
 from rlsweep.training.evaluation import evaluation_row
+from rlsweep.training.finding import Which
 from rlsweep.training.job import Job
 
 _LARGEST_GROUP = 32
@@ -32,7 +33,7 @@ def evaluate_sweep(
     trained, notes = read_results([sweep])
     if any(result.record.stage == "retest" for result in trained):
         trained = [result for result in trained if result.record.stage == "retest"]
-    results = {result.folder: dataclasses.replace(result, metrics=[]) for result in trained}
+    results = {result.folder: dataclasses.replace(result, metrics=[], trained=False) for result in trained}
     ready = [r.folder for r in trained if r.record.status != "failed" and r.folder.checkpoint_path(which).exists()]
     if not ready:
         raise UsageError(f"No run of {sweep.path} has a {which} checkpoint to evaluate.")

@@ -1,6 +1,8 @@
-"""`rlsweep export`: an agent as a torch.export program, from raw observations to the environment's own actions."""
+"""`rlsweep export`: an agent as one program, from raw observations to the environment's own actions."""
 
 import math
+import shlex
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
+from rlsweep.agent import onnx_file
 from rlsweep.agent.saved import Saved
 from rlsweep.envs import Spaces
 from rlsweep.errors import UsageError, describe
@@ -131,21 +134,32 @@ def trace(saved: Saved) -> tuple[torch.export.ExportedProgram, dict[str, Any]]:
 
 def export(saved: Saved, path: Path | None, log_model: bool) -> None:
     path = path or (saved.run.path if saved.run else Path.cwd()) / f"{saved.name}.pt2"
-    if path.suffix != ".pt2":
-        raise UsageError(f"The name of an exported program ends in .pt2, and {path.name} does not.")
+    if path.suffix == ".onnx":
+        onnx_file.require_its_libraries()
     program, examples = trace(saved)
-    with replacing(path) as draft:
-        torch.export.save(program, draft)
-
     sample, memory = saved.job.evaluation.sample_actions, examples.get("memory")
-    print(f"Exported the {saved.name} checkpoint, {'sampled' if sample else 'greedy'}, to {path}")
-    results = "action" if memory is None else "action, memory"
-    print(f"  {results} = torch.export.load({str(path)!r}).module()({', '.join(examples)})")
+    with replacing(path) as draft:
+        if path.suffix == ".onnx":
+            usage = onnx_file.save(program, examples, draft)
+        else:
+            torch.export.save(program, draft)
+            results = "action" if memory is None else "action, memory"
+            usage = f"{results} = torch.export.load({str(path)!r}).module()({', '.join(examples)})"
+    print(f"Exported the {saved.name} checkpoint, {'sampled' if sample else 'greedy'}, to {path}\n  {usage}")
     print(
         "  Each has a batch axis first."
         + ("" if memory is None else f" Memory starts as zeros [batch, {memory.shape[1]}].")
     )
     if log_model:
-        from rlsweep.tracking import agents
+        _log(saved, program)
 
-        print(f"MLflow model: {agents.log_model(*saved.in_mlflow(), path)}")
+
+def _log(saved: Saved, program: torch.export.ExportedProgram) -> None:
+    from rlsweep.tracking import agents
+
+    address, run_id = saved.in_mlflow()
+    with tempfile.TemporaryDirectory() as folder:
+        torch.export.save(program, path := Path(folder, f"{saved.name}.pt2"))
+        uri = agents.log_model(address, run_id, path)
+    store = "" if address.server else f"MLFLOW_TRACKING_URI={shlex.quote(address.uri)} "
+    print(f"MLflow model: {uri}\n  To serve it: {store}mlflow models serve --env-manager local -m {uri}")

@@ -2,46 +2,27 @@
 
 import dataclasses
 import functools
-import os
-import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from rlsweep.accelerate import new_backend
 from rlsweep.config.later_overrides import with_evaluation_overrides
 from rlsweep.config.schema import as_config, parse_job
 from rlsweep.envs import Spaces
+from rlsweep.envs.plain_spaces import from_plain
+from rlsweep.envs.stand_in import StandIn
 from rlsweep.errors import UsageError
 from rlsweep.loading import load_class
 from rlsweep.nn import Policy
 from rlsweep.store import checkpoints
 from rlsweep.store.address import Address
-from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
-from rlsweep.store.sweep import SweepFolder
 from rlsweep.training.building import group_of
+from rlsweep.training.finding import Which, find_checkpoint
 from rlsweep.training.job import Job
-
-Which = Literal["latest", "best"]
-
-
-@contextmanager
-def _tracking_for_now() -> Iterator[None]:
-    """Leaves the environment of the caller's process as it was."""
-    before = dict(os.environ)
-    try:
-        from rlsweep import tracking
-
-        tracking.set_variables()
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
 
 
 @dataclass(frozen=True)
@@ -55,37 +36,16 @@ class Saved:
     address: Address | None = None
 
     @classmethod
-    def find(cls, where: str | Path, which: Which | None = None, runs_dir: str | Path = "runs") -> "Saved":
-        """`where` is a run's folder, a checkpoint file or an MLflow run id."""
-        path = Path(where)
-        if re.fullmatch("[0-9a-f]{32}", str(where)) and not path.exists():
-            address = Address.of(Path(runs_dir), Path.cwd())
-            with tempfile.TemporaryDirectory() as folder, _tracking_for_now():
-                from rlsweep.tracking.agents import download_checkpoint
-
-                saved = cls._read(download_checkpoint(address, str(where), which or "latest", Path(folder)))
-            return dataclasses.replace(saved, run_id=str(where), address=address)
-        if not path.is_file():
-            sweep, runs = sweep_and_runs(path)
-            if len(runs) != 1:
-                raise UsageError(
-                    f"{sweep.path} has {len(runs)} runs. Name one, such as {sweep.planned_runs()[0].path}."
-                )
-            if not (path := runs[0].checkpoint_path(which or "latest")).exists():
-                raise UsageError(f"{runs[0].path} has no {which or 'latest'} checkpoint yet.")
-        elif which not in (None, path.stem):
-            raise UsageError(f"{path} is one checkpoint. Name its run's folder to choose the {which}.")
-        saved, run = cls._read(path), RunFolder(path.resolve().parent.parent)
-        if not ((sweep := SweepFolder(run.path.parent)).exists and run in sweep.runs()):
-            return saved
-        return dataclasses.replace(saved, run=run, address=Address.of(runs_dir_of(sweep), Path.cwd()))
-
-    @classmethod
-    def _read(cls, path: Path) -> "Saved":
-        content = checkpoints.load(path)
-        if "config" not in content:
-            raise UsageError(f"{path} is for resuming. The agent is in latest.pt or best.pt.")
-        return cls(path.stem, parse_job(content["config"]), content["step"], content["state"])
+    def find(
+        cls, where: str | Path, which: Which | None = None, runs_dir: str | Path = "runs", playing: bool = True
+    ) -> "Saved":
+        """Unless it is for `playing` its environment, the job has a stand-in with the checkpoint's own spaces."""
+        with tempfile.TemporaryDirectory() as downloads:
+            path, *whereabouts = find_checkpoint(where, which, Path(runs_dir), Path(downloads))
+            content = checkpoints.load_agent(path)
+        config, spaces = content["config"], None if playing else content.get("spaces")
+        stand_in = StandIn(config["environment"]["name"], from_plain(spaces), str(where)) if spaces else None
+        return cls(path.stem, parse_job(config, stand_in), content["step"], content["state"], *whereabouts)
 
     def evaluated(self, **settings: Any) -> "Saved":
         """With other settings of evaluation. None keeps the run's own."""

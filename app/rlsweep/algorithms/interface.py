@@ -33,6 +33,8 @@ class Group(Generic[Settings]):
     first_step: int = 0
     cluster: Cluster | None = None
     """The actors that play for a trainer whose settings have `takes_actors`."""
+    start: Sequence[State] = ()
+    """With `init_from`, each run's rows of a trained policy. They are put into `Trainer.policy` once it is built."""
 
     @cached_property
     def settings(self) -> Settings:

@@ -59,7 +59,7 @@ class ReplayBuffer:
             group.backend,
             group.network.packing(group.spaces),
         )
-        self.faults = self._envs.faults
+        self.faults, self._starts_trained = self._envs.faults, bool(group.start)
 
     @property
     def steps(self) -> int:
@@ -67,9 +67,9 @@ class ReplayBuffer:
         return self._envs.episodes.steps
 
     def collect(self, epsilon: np.ndarray | float = 0.0) -> np.ndarray:
-        """Add `rollout_steps` steps of each environment, at random during the warm-up. Returns the episodes."""
-        warming_up = self.steps < self._settings.warm_up_steps
-        return self._collector.play(self._policy, 1.0 if warming_up else epsilon, self._settings.rollout_steps)
+        """Add `rollout_steps` steps of each environment, at random while a new agent warms up. Returns the episodes."""
+        at_random = self.steps < self._settings.warm_up_steps and not self._starts_trained
+        return self._collector.play(self._policy, 1.0 if at_random else epsilon, self._settings.rollout_steps)
 
     def batches(self) -> Iterator[experience.Transitions]:
         """One for each of `updates`, and none during the warm-up."""

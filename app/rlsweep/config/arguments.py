@@ -1,5 +1,6 @@
 """Rearranges the command line so that Hydra takes it as the user meant it."""
 
+import sys
 from collections.abc import Collection
 
 from hydra._internal.utils import get_args_parser
@@ -8,6 +9,8 @@ from rlsweep.errors import UsageError, suggest
 
 _SECTIONS_THAT_VARY = ("algorithm.", "environment.", "environment={", "algorithm={")
 
+command_line = ["rlsweep", *sys.argv[1:]]
+"""As typed, before it is rearranged."""
 typed_for_sweep: list[str] = []
 """All the overrides of a command with -m that are not Hydra's own, in their order."""
 

@@ -1,8 +1,10 @@
 """From a config that Hydra has composed to a checked job."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_module
@@ -12,9 +14,11 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from rlsweep import credentials
+from rlsweep.config import folder_name  # noqa: F401  (registers its resolver)
 from rlsweep.config.pairing import check_pairing, fitted_to_one_copy
 from rlsweep.config.presets import check_preset, set_by
 from rlsweep.config.schema import parse_job, stored_config
+from rlsweep.config.starting_point import starting_point_of
 from rlsweep.config.unused import refuse_unused
 from rlsweep.config.users_files import keys_in_users_files
 from rlsweep.errors import UsageError
@@ -36,6 +40,8 @@ class PlannedRun:
     from_preset: Mapping[str, Any]
     """What its preset has set, and nothing else has changed."""
     overrides: tuple[str, ...] = ()
+    initial: Path | None = None
+    """What `init_from` led to, in a temporary file."""
 
 
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
@@ -64,12 +70,18 @@ def plan_run(
     job = parse_job(plain)
     preset = check_preset(loader, choices, plain["environment"])
     check_pairing(job := fitted_to_one_copy(job, typed | keys_in_users_files()))
-    record, stored = RunRecord(job.environment.name, choices["algorithm"], job.seed, swept), stored_config(job, secret)
+    record = RunRecord(job.environment.name, choices["algorithm"], job.seed, swept, follows_seed="seed}" in str(config))
+    if start := starting_point_of(job):
+        job = dataclasses.replace(job, init_from=start.source)
+        record = dataclasses.replace(record, initial=start.path.name, tags={"init_from": start.description})
+    stored = stored_config(job, secret)
     values = dotted(plain)
     from_preset = {
         key: value for key, value in set_by(loader, preset).items() if key not in typed and values.get(key) == value
     }
-    return PlannedRun(job, stored, record, choices | {"preset": preset}, variables, from_preset)
+    return PlannedRun(
+        job, stored, record, choices | {"preset": preset}, variables, from_preset, initial=start.path if start else None
+    )
 
 
 def compose_plain(overrides: Sequence[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +18,13 @@ from rlsweep.config.users_files import place_of
 from rlsweep.errors import Unfinished, UsageError, suggest
 
 _WANTS_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
+
+
+def _print_error(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+
+
+on_error: Callable[[str], None] = _print_error
 
 
 @contextmanager
@@ -35,7 +42,7 @@ def exit_on_bad_input() -> Iterator[None]:
         if _WANTS_TRACEBACK:
             raise
         message = credentials.scrub(_explain(error), credentials.in_use)
-        print(f"Error: {message}{place_of(message)}", file=sys.stderr)
+        on_error(f"{message}{place_of(message)}")
         sys.exit(2)
 
 

@@ -1,5 +1,6 @@
 """What a command says first of its jobs."""
 
+import dataclasses
 import json
 from collections.abc import Sequence
 
@@ -32,11 +33,22 @@ def notes_on(jobs: Sequence[Job]) -> list[str]:
     """How their environments are handled, where that is out of the ordinary, and which networks are built."""
     environments = (each for job in jobs for each in (job.environment, job.evaluated_on))
     notes = list(dict.fromkeys(f"{each.name}: {note}." for each in environments for note in each.traits.notes))
+    notes += dict.fromkeys(note for job in jobs if (note := _schedules_of(job)))
     networks: dict[str, dict[str, None]] = {}
     for job in {(repr(job.environment), repr(job.network)): job for job in jobs}.values():
         networks.setdefault(job.network.describe(job.spaces), {})[job.environment.name] = None
     return notes + _at_most_a_few(
         [f"Network for {', '.join(names)}: {text}." for text, names in networks.items()], "networks"
+    )
+
+
+def _schedules_of(job: Job) -> str | None:
+    if job.stop.score is None and not job.stop.minutes:
+        return None
+    values = dataclasses.asdict(job.algorithm)
+    names = [name for name, x in values.items() if x == "linear" or name in ("exploration_fraction", "final_mutation")]
+    return (
+        f"A run may stop early, but these go by total_steps={job.total_steps:,}: {', '.join(names)}." if names else None
     )
 
 

@@ -13,15 +13,15 @@ from rlsweep.envs.stacking import with_frames, without_frames
 from rlsweep.errors import UsageError, suggest
 from rlsweep.loading import load_class
 from rlsweep.settings import Count
-from rlsweep.store.added_settings import added_settings
+from rlsweep.store.added_settings import added_settings, with_added_top
 from rlsweep.store.migrations import network_as_trained
 from rlsweep.store.objective import Objective
-from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, TopLevel
+from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, Stop, TopLevel
 
 Settings = TypeVar("Settings")
 
 _NAMES = ("name", "id", "game", "module", "objective", "baselines", "metrics")
-_SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "episode_plot")
+_SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "stop", "episode_plot")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,9 @@ class _OfAnyEnvironment:
     frames: Count
 
 
-def parse_job(config: dict[str, Any]) -> Job:
+def parse_job(config: dict[str, Any], stand_in: envs.Environment | None = None) -> Job:
+    """With a `stand_in`, nothing of its own environment is looked at."""
+    config = with_added_top(config)
     for group in config.keys() & {"experiment", "preset"}:
         raise UsageError(f"The {group}'s file must start with the line '# @package _global_'.")
     for name in _SECTIONS:
@@ -40,29 +42,35 @@ def parse_job(config: dict[str, Any]) -> Job:
         raise UsageError("name must have 1 to 250 characters.")
     added = added_settings(config)
     trainer, algorithm = _split_target(config["algorithm"])
-    target, environment_settings = _split_target(config["environment"])
-    algorithm_kind, kind = settings_class(trainer), load_class(target, "environment._target_", envs.Environment)
-    network = credentials.reveal(network_as_trained(config))
-    frames = parse_settings(_OfAnyEnvironment, {"frames": environment_settings.pop("frames", 1)}, "environment.").frames
-    environment = parse_settings(kind, environment_settings, "environment.", added["environment"])
-    evaluation = parse_settings(
-        Evaluation, credentials.reveal(config["evaluation"]), "evaluation.", added["evaluation"]
-    )
+    algorithm_kind, network = settings_class(trainer), credentials.reveal(network_as_trained(config))
+    judging = config["evaluation"] | {"kwargs": {}} if stand_in else config["evaluation"]
+    evaluation = parse_settings(Evaluation, credentials.reveal(judging), "evaluation.", added["evaluation"])
     evaluation = dataclasses.replace(evaluation, objective=str(Objective.parse(evaluation.objective)))
-    variant = vars(environment) | environment.with_kwargs(evaluation.kwargs)
-    evaluated_on = parse_settings(kind, variant, "evaluation.kwargs.") if evaluation.kwargs else environment
+    environment, evaluated_on = (stand_in, stand_in) if stand_in else _environments(config, evaluation)
     return Job(
         **vars(top),
         trainer=config["algorithm"]["_target_"],
         algorithm=parse_settings(algorithm_kind, algorithm, "algorithm.", added["algorithm"]),
         environment_target=config["environment"]["_target_"],
-        environment=with_frames(environment, frames),
+        environment=environment,
         network=parse_settings(nn.Network, network, "network.", added["network"]),
         hardware=parse_settings(Hardware, config["hardware"], "hardware."),
         evaluation=evaluation,
         episode_plot=parse_settings(EpisodePlot, config["episode_plot"], "episode_plot."),
-        evaluated_on=with_frames(evaluated_on, frames),
+        stop=parse_settings(Stop, config["stop"], "stop."),
+        evaluated_on=evaluated_on,
     )
+
+
+def _environments(config: dict[str, Any], evaluation: Evaluation) -> tuple[envs.Environment, envs.Environment]:
+    """For training and for evaluation."""
+    target, settings = _split_target(config["environment"])
+    kind = load_class(target, "environment._target_", envs.Environment)
+    frames = parse_settings(_OfAnyEnvironment, {"frames": settings.pop("frames", 1)}, "environment.").frames
+    environment = parse_settings(kind, settings, "environment.", added_settings(config)["environment"])
+    variant = vars(environment) | environment.with_kwargs(evaluation.kwargs)
+    evaluated_on = parse_settings(kind, variant, "evaluation.kwargs.") if evaluation.kwargs else environment
+    return with_frames(environment, frames), with_frames(evaluated_on, frames)
 
 
 def as_config(job: Job) -> dict[str, Any]:
@@ -70,6 +78,7 @@ def as_config(job: Job) -> dict[str, Any]:
     environment, frames = without_frames(job.environment)
     config = dataclasses.asdict(dataclasses.replace(job, environment=environment))
     del config["evaluated_on"]
+    config["episode_plot"] = config.pop("episode_plot")  # last, which is how a file that is cut short is known
     config["algorithm"] = {"_target_": config.pop("trainer"), **config["algorithm"]}
     config["environment"] = {"_target_": config.pop("environment_target"), **config["environment"], "frames": frames}
     return config

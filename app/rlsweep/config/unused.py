@@ -12,6 +12,8 @@ def unused_settings(job: Job) -> dict[str, str]:
     settings, unused = job.algorithm, {}
     if not job.episode_plot.every:
         unused["episode_plot.episodes"] = "episode_plot.every is not set"
+    if job.stop.score is None:
+        unused["stop.every"] = "stop.score is not set"
     if offers(settings, NamesUnused):
         unused |= job.network.unused(job.spaces) | settings.unused(job.spaces, job.network)
         if not offers(settings, HasReplay):

@@ -34,8 +34,8 @@ def cut_out(x: Tensor, part: Part, frames: int, as_image: bool = True) -> Tensor
 class GridConvolutions(torch.nn.Module):
     """[runs, batch, channels, height, width] -> [runs, batch, features], all with ReLU.
 
-    Strided layers halve a side until it is short, and a 3x3 layer and a dense one follow. A convolution is a dense layer
-    on every patch, which unlike torch's grouped one gives a run the same bits in any group.
+    Strided layers halve a side until it is short, and a 3x3 layer and a dense one follow. A convolution is a dense
+    layer on every patch, which unlike torch's grouped one gives a run the same bits in any group.
     """
 
     def __init__(self, shape: tuple[int, ...], filters: int, features: int, layer: Layer, backend: Backend) -> None:

@@ -32,11 +32,14 @@ _SERVER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),  # the most that glibc accepts
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
 }
+_owner = psutil.Process()
 
 
 @functools.cache
 def start_server() -> None:
     """Begin importing what workers will need. Returns at once."""
+    global _owner
+    _owner = psutil.Process()
     multiprocessing.set_start_method("forkserver", force=True)  # joblib leaves a method that children cannot load
     multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
     _make_room()
@@ -54,6 +57,22 @@ def start_server() -> None:
             del os.environ[name]
     # Left alone it would finish its imports first, and hold the command's output open meanwhile.
     atexit.register(send_signal, signal.SIGKILL, set(psutil.Process().children()) - before)
+
+
+def revive() -> None:
+    """Start it again if it has died."""
+    start_server.cache_clear()
+    start_server()
+
+
+def share_the_parents() -> None:
+    """In a forked process, which may not wait for its parent's server as multiprocessing would."""
+    multiprocessing.forkserver._forkserver.ensure_running = lambda: None  # type: ignore[method-assign]
+
+
+def own_processes() -> list[psutil.Process]:
+    """The one that started the server, and all below it."""
+    return [_owner, *_owner.children(recursive=True)]
 
 
 def _make_room() -> None:

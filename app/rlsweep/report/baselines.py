@@ -23,7 +23,7 @@ def baseline_results(results: Sequence[Result]) -> list[Result]:
                 theirs.setdefault(name, {"step": 0, EVAL_CAPPED: 0})[f"eval/{metric or 'return'}"] = value
         for name, row in theirs.items():
             record = RunRecord(result.record.environment, name, result.record.seed, variant, status="finished")
-            found.append(dataclasses.replace(result, record=record, metrics=[row]))
+            found.append(dataclasses.replace(result, record=record, metrics=[row], trained=False))
     by_seed = [same[-1] for same in grouped(found, lambda each: each.record.name).values()]
     alike = grouped(by_seed, lambda each: (each.record.environment, each.record.configuration, repr(each.metrics)))
     return [same[0] for same in alike.values()] if all(len(r.metrics) == 1 for r in results) else by_seed

@@ -19,7 +19,7 @@ def conclusions(results: Sequence[Result], contests: Sequence[Contest], baseline
         theirs = [result for result in baselines if result.record.environment == environment]
         ours = [contest for contest in contests if contest.environment == environment]
         sentences = [_outcome(contest, len(ours) > 1) for contest in ours] or ["No run has finished."]
-        lines.append(" ".join([f"{environment}:", *sentences, *_baselines(theirs), *_failures(own)]))
+        lines.append(" ".join([f"{environment}:", *sentences, *_goal(own), *_baselines(theirs), *_failures(own)]))
     return lines
 
 
@@ -39,6 +39,7 @@ def _outcome(contest: Contest, one_of_several: bool) -> str:
     best, *others = contest.entries
     at = f"At {contest.steps:,} steps, " * one_of_several
     at = f"At {contest.steps:,} steps, the most that all reached, " if contest.cut_short else at
+    at = f"After {contest.minutes:g} minutes, " if contest.minutes else at
     if not others:
         return f"{at}{best.configuration} has {_score(contest, best)}."
     named = {verdict: [entry.configuration for entry in others if entry.verdict == verdict] for verdict in Verdict}
@@ -54,6 +55,14 @@ def _outcome(contest: Contest, one_of_several: bool) -> str:
     if names := named[Verdict.WORSE]:
         sentences.append(f"It beats {_listed(names)}.")
     return " ".join(sentences)
+
+
+def _goal(results: Sequence[Result]) -> list[str]:
+    sentences = []
+    for goal, own in grouped([result for result in results if result.finished], lambda result: result.goal).items():
+        if goal is not None:
+            sentences.append(f"{sum(bool(result.at_goal) for result in own)} of {len(own)} runs reached {goal:g}.")
+    return sentences
 
 
 def _baselines(baselines: Sequence[Result]) -> list[str]:
@@ -77,7 +86,7 @@ def _failures(results: Sequence[Result]) -> list[str]:
     return sentences
 
 
-def more_seeds(results: Sequence[Result], contests: Sequence[Contest], command: str, sweep: str) -> list[str]:
+def more_seeds(results: Sequence[Result], contests: Sequence[Contest], sweep: str) -> list[str]:
     """How to settle what is open, if a fair number of seeds would be likely to."""
     needed, open_questions = [], 0
     for contest in contests:
@@ -91,17 +100,10 @@ def more_seeds(results: Sequence[Result], contests: Sequence[Contest], command: 
         )
     seeds = {result.record.seed for result in results}
     more = max(math.ceil(max(within_reach)) - len(seeds), _FEWEST_SEEDS - len(seeds), 2)
-    words = [
-        word for word in shlex.split(command) if not word.startswith(("seed=", "hydra.run.dir=", "hydra.sweep.dir="))
-    ]
-    words += ["-m"] * (not {"-m", "--multirun"} & set(words)) + [
-        f"seed=range({max(seeds) + 1},{max(seeds) + 1 + more})"
-    ]
     share = (
         "that" if len(within_reach) == open_questions else f"{len(within_reach)} of those {open_questions} comparisons"
     )
-    return [
-        f"{more} more seeds would be likely to settle {share}. Train them, and merge the two sweeps:",
-        f"  {shlex.join(words)}",
-        f"  rlsweep report {shlex.quote(sweep)} NEW_SWEEP",
-    ]
+    if any(result.record.follows_seed for result in results):
+        return [f"{more} more seeds would be likely to settle {share}."]
+    command = shlex.join(["rlsweep", "resume", sweep, f"seed=range({max(seeds) + 1},{max(seeds) + 1 + more})"])
+    return [f"{more} more seeds would be likely to settle {share}. To add them:", f"  {command}"]

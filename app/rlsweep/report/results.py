@@ -23,6 +23,8 @@ class Result:
     settings: dict[str, str]
     metrics: list[dict[str, Any]]
     objective: Objective
+    trained: bool = True
+    """If not, its metrics are only the row of a later evaluation."""
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Result":
@@ -59,6 +61,16 @@ class Result:
         return self.objective.sign * self.value
 
     @property
+    def goal(self) -> float | None:
+        return float(self.settings["stop.score"]) if "stop.score" in self.settings and self.trained else None
+
+    @property
+    def at_goal(self) -> dict[str, Any] | None:
+        """The first row of metrics that reached it."""
+        rows = (row for row in self.metrics if EVAL_RETURN in row and self.objective.reaches(self.goal, row))
+        return next(rows, None) if self.goal is not None else None
+
+    @property
     def readings(self) -> dict[str, float]:
         """The environment's own metrics, in the final evaluation."""
         own = {key.removeprefix("eval/"): x for key, x in self.metrics[-1].items() if key.startswith("eval/")}
@@ -84,6 +96,11 @@ def by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Re
     """In the order of the sweep, with each environment's configurations together."""
     ordered = [result for own in grouped(results, lambda result: result.record.environment).values() for result in own]
     return grouped(ordered, lambda result: (result.record.environment, result.record.configuration))
+
+
+def scored_of(results: Sequence[Result]) -> list[Result]:
+    """Of a study, the runs on new seeds, or the search until there are any."""
+    return [result for result in results if result.record.stage != "search"] or list(results)
 
 
 def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:

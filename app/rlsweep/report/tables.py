@@ -67,10 +67,20 @@ def _row(seeds: Sequence[Result], contest: Contest | None, entry: Entry | None) 
         "best_seed": best,
         **dict(zip(("median_low", "median_high"), median_interval(values), strict=True)),
         "compared_at": contest.steps if contest and has_rivals else None,
-        "compared_score": objective.sign * entry.merits.mean() if entry and has_rivals else np.nan,
+        "compared_score": contest.objective.sign * entry.merits.mean() if contest and entry and has_rivals else np.nan,
         "seconds": np.mean([result.metrics[-1].get("time/elapsed", np.nan) for result in finished] or [np.nan]),
+        **_way_to_the_goal(finished),
         **_mean_readings(finished),
     }
+
+
+def _way_to_the_goal(finished: Sequence[Result]) -> dict[str, float]:
+    """The means are over the seeds that got there."""
+    if not any(result.goal is not None for result in finished):
+        return {}
+    rows = [row for result in finished if (row := result.at_goal)]
+    steps, seconds = np.mean([(row["step"], row["time/elapsed"]) for row in rows] or [(np.nan, np.nan)], 0)
+    return {"reached_score": len(rows), "steps_to_score": steps, "seconds_to_score": seconds}
 
 
 def with_speed(table: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from rlsweep.store.objective import RETURN, SUCCESS, Objective, label_of
 
 LEFT_ALIGNED = {"environment", "configuration", "versus best", "notes", "beats"}
 RANGE, INTERVAL, SPEED, TIME = "worst to best seed", "median lies in", "steps to learn", "wall time"
+TO_SCORE = "steps to score"
 _VERDICTS = {
     Verdict.BEST: "best mean",
     Verdict.UNTOLD: "cannot be told apart",
@@ -35,7 +36,9 @@ def cells(row: Any, readings: Sequence[str] = ()) -> dict[str, str]:
     notes = {"failed": row["failed"], "unfinished": row["unfinished"], "episodes capped": row["capped_episodes"]}
     others = {name.removeprefix(READING): row[name] for name in readings} | {RETURN: row["eval_return"]}
     ranked_by, reached = row["compared_score"], row.get("steps_to_level")
-    is_ranked_by_another = pd.notna(ranked_by) and not math.isclose(ranked_by, value, rel_tol=1e-9)
+    is_ranked_by_another = pd.notna(ranked_by) and not any(
+        math.isclose(ranked_by, x, rel_tol=1e-9) for x in (value, row.get("steps_to_score", math.nan))
+    )
 
     def span(first: float, last: float) -> str:
         ends = (digits.shown(end, first, last) for end in (first, last))
@@ -54,10 +57,19 @@ def cells(row: Any, readings: Sequence[str] = ()) -> dict[str, str]:
         "ranked by": digits.shown(ranked_by) if is_ranked_by_another else "",
         "versus best": BASELINE if is_baseline else _VERDICTS.get(row["versus_best"], row["versus_best"]),
         SPEED: "" if pd.isna(row.get("learning_level")) else "never" if pd.isna(reached) else f"{reached:,}",
+        **_way_to_the_goal(row),
         TIME: "" if pd.isna(row["seconds"]) else _duration(row["seconds"]),
         **{_heading(name): digits.shown(x) for name, x in others.items() if name != objective.metric and pd.notna(x)},
         "notes": ", ".join(f"{count} {what}" for what, count in notes.items() if count),
     }
+
+
+def _way_to_the_goal(row: Any) -> dict[str, str]:
+    if pd.isna(row.get("reached_score")):
+        return {}
+    steps, seconds = row["steps_to_score"], row["seconds_to_score"]
+    way = {TO_SCORE: f"{steps:,.0f}", "time to score": _duration(seconds)} if row["reached_score"] else {}
+    return {SPEED: "", "reached": f"{row['reached_score']:.0f} of {row['seeds']}", **way}
 
 
 def _duration(seconds: float) -> str:
@@ -72,9 +84,15 @@ def terms(summary: pd.DataFrame) -> dict[str, str]:
     level = ", ".join(digits.shown(x) + f" on {name}" * (len(each) > 1) for name, x in each.items())
     meanings = {
         "ranked by": "the mean at the steps that all reached, with each failed seed as the worst score seen",
+        **(
+            {"ranked by": "the mean steps to the score, with twice the longest run for a seed that missed it"}
+            if TO_SCORE in shown
+            else {}
+        ),
         RANGE: f"from five seeds on, {SURE:.0%} sure to hold the median of all possible seeds; too few below that",
         INTERVAL: f"the same, at least {SURE:.0%} sure, but narrower as there are many seeds",
         SPEED: f"until the mean training return first reaches {level}: 90% of the way to the highest curve",
+        TO_SCORE: "until the first evaluation that reached stop.score, as the mean of the seeds that did",
         TIME: "of a run's whole group, so it depends on how many trained together",
     }
     verdicts = {

@@ -14,7 +14,7 @@ from rlsweep.report.baselines import baseline_results, levels
 from rlsweep.report.conclusion import conclusions, more_seeds
 from rlsweep.report.page import Page
 from rlsweep.report.ranking import contests
-from rlsweep.report.results import Result, read_results
+from rlsweep.report.results import Result, read_results, scored_of
 from rlsweep.store.files import replacing
 from rlsweep.store.objective import RETURN, Objective, label_of
 from rlsweep.store.sweep import SweepFolder
@@ -55,20 +55,19 @@ def write_results(
 ) -> Report:
     """`commands` is by each sweep's folder. Unless `trained`, each result has only the row of one evaluation."""
     searched = [result for result in results if result.record.stage == "search"]
-    scored = [result for result in results if result.record.stage != "search"] or searched
+    scored = scored_of(results)
     ranked, curves, baselines = contests(scored), tables.curves(scored), baseline_results(scored)
     summary, across = tables.with_speed(tables.summary(scored, ranked), curves), aggregate.across_environments(ranked)
     trials, answers, advice = tables.summary(searched) if searched else None, conclusions(scored, ranked, baselines), []
     if trials is not None:
         done = f"The best of {len(trials)} trials, on seeds that the search did not use."
-        notes.append("The study has not finished, so its best scores are flattered." if scored is searched else done)
+        notes.append("The study has not finished, so its best scores are flattered." if scored == searched else done)
     elif (
         trained
         and len(commands) == 1
         and all(result.record.over and result.record.status != "interrupted" for result in scored)
     ):
-        ((sweep, command),) = commands.items()
-        advice = more_seeds(scored, ranked, command, os.path.relpath(sweep))
+        advice = more_seeds(scored, ranked, os.path.relpath(next(iter(commands))))
     if len(ranked) > len({contest.environment for contest in ranked}):
         notes.append("Configurations are ranked only at the same steps.")
 

@@ -12,6 +12,11 @@ _ADDED: dict[str, dict[str, Any]] = {
     | {"smallest_grid": None, "grid_filters": 16, "grid_features": 128, "by_name": False},
     "evaluation": {"kwargs": {}, "objective": "max:return", "baselines": []},
 }
+_ADDED_AT_THE_TOP = {"init_from": None, "stop": {"score": None, "minutes": None, "every": None}}
+
+
+def with_added_top(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {key: value for key, value in _ADDED_AT_THE_TOP.items() if key not in config}
 
 
 def added_settings(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -25,4 +30,5 @@ def learned_settings(config: dict[str, Any]) -> dict[str, str]:
     """As text, by key: all that bear on a run's score, the seed aside."""
     whole = config | {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
     values = dotted({key: whole[key] for key in WHAT_IS_LEARNED if key in whole})
+    values = {key: x for key, x in values.items() if x is not None or key.partition(".")[0] not in _ADDED_AT_THE_TOP}
     return {key: str(x).replace(" ", "") if isinstance(x, list) else str(x) for key, x in values.items() if x != {}}

@@ -41,6 +41,12 @@ def load(path: Path) -> dict[str, Any]:
     return check_format(content if isinstance(content, dict) else {}, path)
 
 
+def load_agent(path: Path) -> dict[str, Any]:
+    if "config" not in (content := load(path)):
+        raise UsageError(f"{path} is for resuming. The agent is in latest.pt or best.pt.")
+    return content
+
+
 def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
     rows = with_present_names(rows, state)
     if different := state.keys() ^ rows.keys():

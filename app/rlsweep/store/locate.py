@@ -35,3 +35,7 @@ def runs_dir_of(sweep: SweepFolder) -> Path:
     """The folder around it, which may have been moved, unless Hydra was told to put the sweep somewhere else."""
     around, configured = sweep.path.parent, Path(first_config(sweep).get("runs_dir", "runs"))
     return configured if (configured / "mlflow.db").exists() and not (around / "mlflow.db").exists() else around
+
+
+def name_of(sweep: SweepFolder) -> str:
+    return str(first_config(sweep).get("name", ""))

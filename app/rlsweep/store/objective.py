@@ -36,6 +36,12 @@ class Objective(NamedTuple):
         """NaN if they lack it, except that no word of success is a rate of 0."""
         return metrics.get(prefix + self.metric, 0.0 if self.metric == SUCCESS else float("nan"))
 
+    def reaches(self, goal: float | None, row: Mapping[str, float]) -> bool:
+        return goal is not None and self.sign * self.value(row, "eval/") >= self.sign * goal
+
+
+STEPS_TO_SCORE = Objective("steps to score", -1)
+
 
 def label_of(metric: str) -> str:
     return {SUCCESS: "success rate", LENGTH: "episode length"}.get(metric, metric.removeprefix("info/"))

@@ -22,7 +22,7 @@ Status = Literal["pending", "running", "finished", "failed", "interrupted"]
 TRAIN_RETURN, EVAL_RETURN, EVAL_CAPPED = "train/episode_return", "eval/return", "eval/capped_episodes"
 REFERENCE = "reference/"
 """Starts the name of a metric that is a baseline's, on the evaluation's episodes."""
-WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation")
+WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation", "init_from", "stop")
 """The parts of a config that bear on a run's score, the seed aside."""
 _EPISODES_HEADER = "step,return,length,truncated\n"
 
@@ -50,6 +50,10 @@ class RunRecord:
 
     compared_at: Sequence[int] = ()
     """The steps at which shorter runs on its environment end, so that it is evaluated there too."""
+    initial: str | None = None
+    """The file in its sweep's `initial_path` that `init_from` led to."""
+    follows_seed: bool = False
+    """Whether another of its settings was derived from the seed."""
 
     @property
     def configuration(self) -> str:

@@ -4,8 +4,9 @@ import dataclasses
 import fcntl
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from rlsweep.errors import UsageError
-from rlsweep.store.files import Damaged, read_json, reading, write_json
+from rlsweep.store.files import Damaged, read_json, reading, replacing, write_json
 from rlsweep.store.run import RunFolder, RunRecord
 
 
@@ -50,6 +51,10 @@ class SweepFolder:
         return self.path / "evaluations"
 
     @property
+    def initial_path(self) -> Path:
+        return self.path / "initial"
+
+    @property
     def tasks_path(self) -> Path:
         """While this file exists, Slurm may be training runs, whether or not any command is."""
         return self.path / "slurm" / "tasks.json"
@@ -69,6 +74,14 @@ class SweepFolder:
             fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB))
             yield
 
+    @property
+    def is_in_training(self) -> bool:
+        try:
+            with nullcontext() if self.record().concluded else self.in_use(alone=True, wait=False):
+                return self.tasks_path.exists()
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+
     def create(self, record: SweepRecord, runs: Sequence[tuple[RunRecord, dict[str, Any]]]) -> None:
         if self.exists:
             raise UsageError(f"{self.path} already holds a sweep. Choose another folder.")
@@ -79,6 +92,12 @@ class SweepFolder:
         new = self._make_folders(runs, len(old))
         self.update(runs=(*old, *new))
         return [RunFolder(self.path / name) for name in new]
+
+    def keep_initial(self, files: Iterable[Path | None]) -> None:
+        for file in set(filter(None, files)):
+            self.initial_path.mkdir(exist_ok=True)
+            with replacing(self.initial_path / file.name) as draft:
+                shutil.copyfile(file, draft)
 
     def _make_folders(self, runs: Sequence[tuple[RunRecord, dict[str, Any]]], first: int) -> tuple[str, ...]:
         names = []

@@ -42,6 +42,7 @@ def new_or_continued(
             held.enter_context(claimed(new))
         except Timeout as error:
             raise UsageError(f"Another command is using {path}. Choose another folder.") from error
+        new.keep_initial(run.initial for run in runs)
         new.create(record, [(run.record, run.config) for run in runs])
         yield new
 

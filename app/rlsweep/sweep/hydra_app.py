@@ -120,6 +120,8 @@ def sweep(
     if in_parallel and len(exclusive := [run for run in runs if run.job.isolation == "exclusive"]) > 1:
         name = exclusive[0].job.environment.name
         raise UsageError(f"Only one copy of {name} can exist at a time, so use the default launcher and hardware.")
+    if in_parallel and any("__main__" in str(run.config) for run in runs):
+        raise UsageError("What a notebook or a script defines cannot reach Slurm or joblib. Move it into a module.")
     if torchrun.rank() is not None:
         raise UsageError("Under torchrun, a command trains one run. Leave out -m.")
     with sweep_session(Path(master.hydra.sweep.dir), runs, Path(master.hydra.runtime.cwd)) as folder:
@@ -132,6 +134,7 @@ def sweep(
             else processes.stopping_workers_first()
         ):
             results = launcher.launch([(*run.overrides, where) for run in runs], initial_job_idx=0)
+        train_runs(folder.planned_runs()[len(runs) :])  # seeds that were added since
         for result in results:
             if not isinstance(result._return_value, Unfinished):  # which the session will report
                 _ = result.return_value  # raises what the job raised

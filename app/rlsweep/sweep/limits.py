@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from rlsweep.parallel.fork_server import own_processes
+
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _SHORTEST_LOOK = 0.8  # seconds; the system counts in hundredths
 
@@ -60,7 +62,7 @@ class SpareCores:
         each = psutil.cpu_times(percpu=True)
         busy = sum(each[core].user + each[core].system for core in self._allowed if core < len(each))  # nice ones yield
         own = 0.0
-        for process in psutil.Process(), *psutil.Process().children(recursive=True):
+        for process in own_processes():
             with suppress(psutil.Error):
                 own += sum(process.cpu_times()[:4])
         return time.monotonic(), busy - own

@@ -6,21 +6,18 @@ import json
 import os
 import platform
 import shlex
-import sys
 import uuid
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from rlsweep import credentials
 from rlsweep.code_digests import code_digests
+from rlsweep.config.arguments import command_line
 from rlsweep.store.sweep import SweepRecord
 
 _LIBRARIES = ("rlsweep", "torch", "numpy", "numba", "gymnasium", "hydra-core")
 FREE_TO_CHANGE = ("hardware", "runs_dir", "checkpoint_seconds", "keep_replay")
 """Settings that have no bearing on what is learned."""
-
-command_line = ["rlsweep", *sys.argv[1:]]
-"""As typed, before the entry point rearranges it for Hydra."""
 
 
 def new_sweep_record(

@@ -1,5 +1,6 @@
 """`rlsweep resume`: continuing or extending a sweep from its folder alone."""
 
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,27 +15,34 @@ from rlsweep.config.later_overrides import applied
 from rlsweep.config.pairing import check_pairing
 from rlsweep.config.schema import parse_job, stored_config
 from rlsweep.errors import Unfinished, UsageError
+from rlsweep.store.added_settings import with_added_top
 from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder, changed_code
-from rlsweep.sweep import claim
+from rlsweep.sweep import claim, more_seeds
 from rlsweep.sweep.dispatch import train_runs
 from rlsweep.sweep.machine import Machine
 from rlsweep.sweep.session import exit_unless_finished, reported
 from rlsweep.training.job import Job
 
-_MAY_CHANGE = ("total_steps", "hardware", "checkpoint_seconds", "keep_replay")
+_MAY_CHANGE = ("total_steps", "stop", "hardware", "checkpoint_seconds", "keep_replay")
 
 
-def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False) -> None:
+def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False, accept_code: bool = False) -> None:
     """`path` is a sweep's folder, or that of one of its runs."""
     sweep, runs = sweep_and_runs(path)
     sweep.require_variables()
-    address = Address.of(runs_dir_of(sweep), Path.cwd())
+    address, changes = Address.of(runs_dir_of(sweep), Path.cwd()), _Changes(overrides)
     try:
         with claim.claimed(sweep):
-            all_could = _reopen(sweep, runs, _Changes(overrides), empty_replay)
+            if len(runs) + len(changes.seeds) > 1 and any(record.stage for record in sweep.records().values()):
+                raise UsageError(f"A study is continued by its own command: {sweep.record().command}")
+            new = []
+            if changes.seeds:
+                runs, new = more_seeds.plan(sweep, runs, changes.seeds, changes.made_to, accept_code)
+            all_could = _reopen(sweep, runs, changes, empty_replay, bool(new))
+            runs += sweep.add(new)
             sweep.update(tracked=False, tracker=address.fingerprint)
             with reported(sweep, address):
                 train_runs(runs)
@@ -47,10 +55,12 @@ def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False) -> 
 
 class _Changes:
     def __init__(self, overrides: Sequence[str]) -> None:
+        self.seeds = more_seeds.parse([line for line in overrides if line.startswith("seed=")])
+        overrides = [line for line in overrides if not line.startswith("seed=")]
         self.keys = {line.partition("=")[0].partition(".")[0].lstrip("+~") for line in overrides}
         for key in self.keys - set(_MAY_CHANGE):
             raise UsageError(
-                f"A resumed run keeps its settings, so {key} cannot change. These can: {', '.join(_MAY_CHANGE)}."
+                f"A resumed run keeps its settings, so {key} cannot change. These can: seed, {', '.join(_MAY_CHANGE)}."
             )
         groups = [line for line in overrides if line.startswith("hardware=") and "{" not in line]
         self._hardware = {"hardware": compose_plain(groups)["hardware"]} if groups else {}
@@ -58,7 +68,7 @@ class _Changes:
 
     def made_to(self, config: dict[str, Any]) -> dict[str, Any]:
         """Another choice of hardware brings its own settings, and any other override changes only its key."""
-        return applied(config | self._hardware, self._values, *_MAY_CHANGE) if self.keys else config
+        return applied(with_added_top(config) | self._hardware, self._values, *_MAY_CHANGE) if self.keys else config
 
 
 class _Plan(NamedTuple):
@@ -73,7 +83,7 @@ def _plan(run: RunFolder, changes: _Changes, empty_replay: bool) -> _Plan | None
     job, step = parse_job(changes.made_to(old)), run.resume_step
     if job.total_steps < old["total_steps"] and job.total_steps <= max(step, *(row["step"] for row in metrics[-1:]), 0):
         raise UsageError(f"It has taken {step or metrics[-1]['step']} steps, and can only be extended.")
-    if not (record.can_continue or (job.total_steps > old["total_steps"] and not record.diverged)):
+    if not (record.can_continue or (not record.diverged and _has_further_to_go(job, metrics[-1]))):
         return None
     check_pairing(job)
     if record.status == "finished" and step < metrics[-1]["step"]:
@@ -86,7 +96,12 @@ def _plan(run: RunFolder, changes: _Changes, empty_replay: bool) -> _Plan | None
     return _Plan(run, job, old)
 
 
-def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: _Changes, empty_replay: bool) -> bool:
+def _has_further_to_go(job: Job, last: dict[str, Any]) -> bool:
+    in_time = last["time/elapsed"] < 60 * (job.stop.minutes or math.inf)
+    return last["step"] < job.total_steps and in_time and not job.objective.reaches(job.stop.score, last)
+
+
+def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: _Changes, empty_replay: bool, grows: bool) -> bool:
     """Returns whether every run could be. The others are named, and left as they are."""
     plans: list[_Plan] = []
     refusals = []
@@ -99,14 +114,12 @@ def _reopen(sweep: SweepFolder, runs: Sequence[RunFolder], changes: _Changes, em
         raise UsageError(refusals[0])
     for refusal in refusals:
         print(f"Left as it is: {refusal}", file=sys.stderr)
-    if len(runs) > 1 and any(record.stage for record in sweep.records().values()):
-        raise UsageError(f"A study is continued by its own command: {sweep.record().command}")
-    if not plans:
-        print("Nothing is left to train. To extend the runs, add a larger total_steps=N.", file=sys.stderr)
-    elif not sweep.tasks_path.exists():
-        _rewrite(sweep, plans, changes)
-    elif changes.keys:
+    if sweep.tasks_path.exists() and (grows or (plans and changes.keys)):
         raise UsageError("Slurm may still be training this sweep. Resume it without changes first.")
+    if plans and not sweep.tasks_path.exists():
+        _rewrite(sweep, plans, changes)
+    elif not (plans or grows):
+        print("Nothing is left to train. Add a larger total_steps=N, a later stop, or more seeds.", file=sys.stderr)
     return not refusals
 
 

@@ -17,6 +17,8 @@ from rlsweep.sweep.machine import Machine
 from rlsweep.tracking.background import BackgroundTracker
 from rlsweep.training import torchrun
 
+last_reported: Path | None = None
+
 
 @contextmanager
 def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, study: str = "") -> Iterator[SweepFolder]:
@@ -38,6 +40,8 @@ def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, stud
 @contextmanager
 def reported(sweep: SweepFolder, address: Address) -> Iterator[None]:
     """Tracks a sweep that this command has claimed, and writes its report at the end."""
+    global last_reported
+    last_reported = sweep.path.resolve()
     sweep.update(concluded=False)
     tracker = BackgroundTracker(address, sweep)
     try:

@@ -73,6 +73,7 @@ def tune(
 
 
 def _add(sweep: SweepFolder, runs: Sequence[PlannedRun]) -> list[RunFolder]:
+    sweep.keep_initial(run.initial for run in runs)
     return sweep.add([(run.record, run.config) for run in runs])
 
 

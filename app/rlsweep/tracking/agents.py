@@ -54,7 +54,7 @@ def log_model(address: Address, run_id: str, program: Path) -> str:
     """Returns its URI. The model is the program and a loader in plain text, so it needs neither pickles nor rlsweep."""
     with _store(address, "log the model") as client, tempfile.TemporaryDirectory() as scratch:
         loader, folder = Path(__file__).with_name("exported_model.py"), f"{scratch}/model"
-        artifacts, needs = {"program": str(program)}, ["numpy", "torch"]
+        artifacts, needs = {"program": str(program)}, ["numpy", "pandas", "torch"]
         mlflow.pyfunc.save_model(folder, python_model=str(loader), artifacts=artifacts, pip_requirements=needs)
         model = client.create_logged_model(client.get_run(run_id).info.experiment_id, "agent", run_id)
         client.log_model_artifacts(model.model_id, folder)

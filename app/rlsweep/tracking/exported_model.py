@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
@@ -21,10 +22,21 @@ class ExportedAgent(PythonModel):
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """A batch of observations, or a dict of `observation` and the agent's `action_mask` or `memory`."""
         first, *others = self._examples
-        named = isinstance(model_input, dict) and (bool(others) or not _fits(model_input, first))
-        arguments = [model_input[name] for name in _NAMES if name in model_input] if named else [model_input]
+        given = _as_columns(model_input, first)
+        named = isinstance(given, dict) and (bool(others) or not _fits(given, first))
+        arguments = [given[name] for name in _NAMES if name in given] if named else [given]
+        if len(arguments) != len(self._examples):
+            raise ValueError(f"This agent takes {len(self._examples)} of {', '.join(_NAMES)}, by name.")
         with torch.no_grad():
             return tree_map(torch.Tensor.numpy, self._program(*_like(self._examples, arguments)))
+
+
+def _as_columns(given: Any, example: Any) -> Any:
+    """MLflow's server makes a table of some requests."""
+    if not isinstance(given, pd.DataFrame):
+        return given
+    is_named = isinstance(example, dict) or _NAMES[0] in given
+    return given.to_dict("list") if is_named else given.to_numpy().reshape(len(given), *example.shape[1:])
 
 
 def _fits(given: dict[str, Any], example: Any) -> bool:
@@ -34,6 +46,10 @@ def _fits(given: dict[str, Any], example: Any) -> bool:
 
 def _like(example: Any, given: Any) -> Any:
     """In the nesting and dtypes that the program was traced with."""
+    if isinstance(given, np.ndarray) and given.dtype == object:
+        given = given.tolist()
+    if isinstance(example, dict) and isinstance(given, list):  # a dict for each observation
+        given = {key: [row[key] for row in given] for key in example}
     if isinstance(example, dict):
         return {key: _like(part, given[key]) for key, part in example.items()}
     if isinstance(example, tuple):

@@ -1,5 +1,6 @@
 """From jobs to their backend, their group and their trainer."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,14 +13,16 @@ from rlsweep.algorithms.interface import Group, Trainer
 from rlsweep.envs import Spaces
 from rlsweep.nn import Backend
 from rlsweep.parallel.actors import Cluster
+from rlsweep.state import State
 from rlsweep.streams import Streams
 from rlsweep.training import torchrun
 from rlsweep.training.job import Hardware, Job, Placement
 
 
-def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0) -> Trainer:
+def build_trainer(jobs: Sequence[Job], backend: Backend, first_step: int = 0, start: Sequence[State] = ()) -> Trainer:
     seed_global_generators(jobs[0], first_step)
-    return instantiate({"_target_": jobs[0].trainer, "_partial_": True})(group_of(jobs, backend, first_step))
+    group = dataclasses.replace(group_of(jobs, backend, first_step), start=start)
+    return instantiate({"_target_": jobs[0].trainer, "_partial_": True})(group)
 
 
 def seed_global_generators(job: Job, first_step: int = 0) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from rlsweep import envs, nn
 from rlsweep.algorithms.protocols import EstimatesMemory, HasEnvs, HasWorkers, MaySpread, offers
-from rlsweep.settings import Count, Natural, Positive, Processes, per_run_names
+from rlsweep.settings import Count, Finite, Natural, Positive, Processes, per_run_names
 from rlsweep.store.objective import Objective
 
 _WEIGHTS_WORTH_A_GPU = 500_000
@@ -55,10 +55,18 @@ class EpisodePlot:
 
 
 @dataclass(frozen=True)
+class Stop:
+    score: Finite | None
+    minutes: Positive | None
+    every: Count | None
+
+
+@dataclass(frozen=True)
 class TopLevel:
     seed: Natural
     total_steps: Count
     name: str
+    init_from: str | None
     runs_dir: str
     log_every: Count | None
     checkpoint_seconds: Positive
@@ -77,6 +85,7 @@ class Job(TopLevel):
     hardware: Hardware
     evaluation: Evaluation
     episode_plot: EpisodePlot
+    stop: Stop
     evaluated_on: envs.Environment
     """The environment, with `evaluation.kwargs`."""
 

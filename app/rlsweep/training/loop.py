@@ -6,24 +6,19 @@ from rlsweep.algorithms.interface import Trainer
 from rlsweep.nn import Backend
 from rlsweep.parallel.processes import Channel
 from rlsweep.training.evaluation import Evaluator
-from rlsweep.training.intervals import Every
+from rlsweep.training.intervals import Every, Timetable
 from rlsweep.training.job import Job, Progress
 from rlsweep.training.recorder import Recorder
 
 _PROGRESS_SECONDS = 0.25
-_FEWEST_LOG_POINTS, _LONGEST_LOG_INTERVAL, _MOST_LOG_POINTS = 50, 20_000, 5000
 _LONG_STEP_SECONDS = 3  # one of these is saved at once, so that a stop can abandon the next instead of waiting for it
 
 
 def train(
     trainer: Trainer, job: Job, evaluator: Evaluator, recorder: Recorder, channel: Channel, backend: Backend
 ) -> None:
-    """Until the steps are done, every run has failed, or the channel says to stop."""
-    usual_interval = min(
-        job.total_steps / _FEWEST_LOG_POINTS, max(_LONGEST_LOG_INTERVAL, job.total_steps / _MOST_LOG_POINTS)
-    )
-    logs = Every(job.log_every or usual_interval, recorder.step)
-    evaluations = Every(job.total_steps / job.evaluation.times, recorder.step)
+    """Until the steps or the time are used up, every run has ended, or the channel says to stop."""
+    timetable = Timetable(job, recorder.step, recorder.elapsed)
     next_save, reports = recorder.elapsed + job.checkpoint_seconds, Every(_PROGRESS_SECONDS)
 
     def evaluate() -> None:
@@ -32,11 +27,15 @@ def train(
         if scores:
             recorder.save_best(scores)
             recorder.write_row(scores)
+            recorder.finish_those_at_the_goal(scores)
 
-    all_saved = True
+    def is_over() -> bool:
+        return recorder.step >= job.total_steps or timetable.time_is_up(recorder.elapsed)
+
+    all_saved, last = True, is_over() and (recorder.row_is_waiting or recorder.step >= job.total_steps)
     if recorder.row_is_waiting:  # the last stop came in the middle of an evaluation
         evaluate()
-    while recorder.live and recorder.step < job.total_steps and not channel.stopping:
+    while recorder.live and not last and not channel.stopping:
         started, before = time.perf_counter(), recorder.step
         backend.keep_to(channel.spare_cores)
         channel.abandon_on_stop(all_saved)
@@ -44,12 +43,12 @@ def train(
         channel.abandon_on_stop(False)
         recorder.add(outcome)
 
-        last = outcome.steps >= job.total_steps
-        if reports.due(recorder.elapsed) or last:
-            channel.send(Progress(outcome.steps, recorder.mean_return))
+        last = is_over()
         compared = any(before < steps <= outcome.steps for steps in recorder.compared_at)
-        evaluating = evaluations.due(outcome.steps) or last or compared
-        logging = logs.due(outcome.steps) or evaluating
+        evaluating = timetable.evaluation_is_due(outcome.steps, recorder.elapsed) or last or compared
+        if reports.due(recorder.elapsed) or evaluating:
+            channel.send(Progress(outcome.steps, recorder.mean_return))
+        logging = timetable.log_is_due(outcome.steps) or evaluating
         saving = recorder.elapsed >= next_save or time.perf_counter() - started > _LONG_STEP_SECONDS
         if logging or saving:
             recorder.fail_diverged()
@@ -65,4 +64,4 @@ def train(
             next_save = recorder.elapsed + job.checkpoint_seconds  # from its end, or slow saves would stall training
 
     recorder.fail_diverged()
-    recorder.end(finished=recorder.step >= job.total_steps and not recorder.row_is_waiting)
+    recorder.end(finished=last and not recorder.row_is_waiting)

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import ClassVar
 
 import rich.progress
 from rich.console import Console
@@ -28,8 +29,11 @@ class Row:
 
 
 class Display:
+    columns: ClassVar[int | None] = None
+    """If set, the output is passed on to somewhere that can draw one line of this width again, as a notebook can."""
+
     def __init__(self, runs: int, bars: bool) -> None:
-        self._runs, self._ended = runs, 0
+        self._runs, self._ended, self._drawn = runs, 0, 0
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._plain = not (bars and self._console.is_interactive)
         self._bars = rich.progress.Progress(
@@ -53,7 +57,13 @@ class Display:
         if not self._plain:
             self._bars.stop()
 
+    def _redraw(self, text: str) -> None:
+        if self.columns and (text or self._drawn):
+            self._console.file.write(f"\r{text[: self.columns]:{self._drawn}}" + "\r" * (not text))
+            self._drawn = len(text[: self.columns])
+
     def say(self, text: str) -> None:
+        self._redraw("")
         self._console.print(text)
 
     def begin(self, label: str, runs: int, total_steps: int) -> Row:
@@ -73,7 +83,9 @@ class Display:
                 parts.append(f"{timedelta(seconds=round((row.total_steps - progress.step) / speed))} left")
         row.text = "  ".join(parts)
         self._bars.update(row.task, completed=progress.step, text=row.text)
-        if self._plain and now - row.printed > _LINE_SECONDS:
+        if self._plain and self.columns:
+            self._redraw(f"[{self._ended}/{self._runs}] {row.label}: {row.text}")
+        elif self._plain and now - row.printed > _LINE_SECONDS:
             row.printed = now
             self.say(f"{row.label}: {row.text}")
 

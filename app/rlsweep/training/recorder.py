@@ -11,6 +11,7 @@ import torch
 
 from rlsweep.algorithms.interface import Outcome, Trainer
 from rlsweep.envs import EPISODE, mean_readings, whole_episodes
+from rlsweep.envs.plain_spaces import as_plain
 from rlsweep.errors import UsageError, describe, suggest
 from rlsweep.experience.rings import Rings, has_rings
 from rlsweep.state import REPLAY, without_replay
@@ -29,7 +30,7 @@ class Diverged(Exception):
 
 
 class Recorder:
-    """A run that fails keeps its row in the batch, so that the others go on undisturbed, but is no longer recorded."""
+    """A run that ends early keeps its row in the batch, so that the others go on undisturbed, but is not recorded."""
 
     def __init__(self, folders: Sequence[RunFolder], trainer: Trainer, job: Job, step: int) -> None:
         """Puts the trainer and the folders back as they were at `step`, which may be 0."""
@@ -37,6 +38,7 @@ class Recorder:
         self.mean_return: float | None = None
         self._trainer, self._job = trainer, job
         self._configs = [folder.config() for folder in folders]
+        self._spaces = as_plain(job.spaces)
         self._restarts = [Restart(folder, run) for run, folder in enumerate(folders)]
         self._best = [-math.inf] * len(folders)
         self._rows: dict[int, dict[str, float]] = {}  # begun, and waiting for an evaluation
@@ -144,7 +146,10 @@ class Recorder:
     def save_latest(self) -> None:
         state = self._trainer.policy.state
         for run, folder in self.live.items():
-            checkpoints.save(folder.checkpoint_path("latest"), state, run, step=self.step, config=self._configs[run])
+            checkpoints.save(folder.checkpoint_path("latest"), state, run, **self._facts(run))
+
+    def _facts(self, run: int) -> dict[str, Any]:
+        return {"step": self.step, "config": self._configs[run], "spaces": self._spaces}
 
     def save_best(self, scores: Scores) -> None:
         """For the runs that these scores are a record for."""
@@ -162,19 +167,25 @@ class Recorder:
                 )
             elif objective.sign * value >= self._best[run]:
                 self._best[run] = objective.sign * value
-                facts = {
-                    "step": self.step,
-                    "config": self._configs[run],
-                    "eval_return": means[RETURN],
-                    "objective": value,
-                }
+                facts = self._facts(run) | {"eval_return": means[RETURN], "objective": value}
                 checkpoints.save(self.live[run].checkpoint_path("best"), state, run, **facts)
+
+    def finish_those_at_the_goal(self, scores: Scores) -> None:
+        goal, objective = self._job.stop.score, self._job.objective
+        if runs := [run for run in self.live if objective.reaches(goal, evaluation_row(scores, run))]:
+            self._save_restarts(runs, finished=True)
+            for run in runs:
+                self.live.pop(run).end("finished")
 
     def save_for_resume(self, finished: bool = False) -> None:
         if not finished:  # the last evaluation has seen to it
             self.save_latest()
+        self._save_restarts(list(self.live), finished)
+
+    def _save_restarts(self, runs: Sequence[int], finished: bool) -> None:
         state, episodes = self._trainer.state, self._unlogged_episodes()
-        for run, folder in self.live.items():
+        for run in runs:
+            folder = self.live[run]
             small = not has_rings(state) or Rings(state, run).bytes_in_use <= _SMALL_REPLAY_BYTES
             keep = not finished or (small if self._job.keep_replay is None else self._job.keep_replay)
             facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}

@@ -22,6 +22,7 @@ from rlsweep.training.independence import require_independent_runs
 from rlsweep.training.job import Job, Notice, Placement
 from rlsweep.training.loop import train
 from rlsweep.training.recorder import Recorder
+from rlsweep.training.warm_start import begin_from, stored_starts
 
 
 def train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFolder], placement: Placement) -> None:
@@ -53,11 +54,13 @@ def _train_group(channel: Channel, jobs: Sequence[Job], folders: Sequence[RunFol
         for folder in folders:
             folder.log(text)
 
-    backend = backend_for(job, placement, notify)
+    backend, starts = backend_for(job, placement, notify), stored_starts(folders)
     with (
-        closing(build_trainer(jobs, backend, first_step)) as trainer,
+        closing(build_trainer(jobs, backend, first_step, [start["state"] for start in starts])) as trainer,
         closing(Evaluator(job, [job.seed for job in jobs], backend.threads)) as evaluator,
     ):
+        if starts and not first_step:
+            begin_from(trainer, starts)
         channel.abandon_on_stop(False)
         precision = precision_of(trainer.policy) if isinstance(trainer.policy, torch.nn.Module) else "fp32"
         for folder in folders:

@@ -79,7 +79,8 @@ class GA:
     def __init__(self, group: Group[GASettings]) -> None:
         self._settings, self._total_steps, self._agents = group.settings, group.total_steps, group.spaces.agents
         seed, normalising_steps = group.seeds[0], group.settings.normalising_steps
-        problem = Problem(group.environment, group.network, seed, normalising_steps, group.backend.tuned)
+        self._start = {name: row.numpy() for rows in group.start for name, row in rows.items()}
+        problem = Problem(group.environment, group.network, seed, normalising_steps, group.backend.tuned, self._start)
         alone = group.environment.traits.isolation == "exclusive"
         self._fitness = ParallelEvaluator(problem, 1 if alone else group.backend.threads)
         self._fitness_steps = group.spaces.most_steps(group.settings.fitness_steps)
@@ -99,7 +100,7 @@ class GA:
         settings = self._settings
         parent = self._streams.integers(settings.parents, settings.population)[0]
         seed = self._seeds(settings.population)
-        if len(self.lineage):
+        if len(self.lineage) or self._start:
             parent[0], seed[0] = 0, NO_SEED
         scale = mutation_at(self._steps[0] / self._total_steps, settings.mutation, settings.final_mutation)
         return Genomes(parent, seed, scale)
@@ -119,7 +120,7 @@ class GA:
         ranking = np.argsort(-trials["score"], kind="stable")
 
         # The old elite defends its place against the fittest of the others.
-        candidates = (_first(0, ranking) if len(self.lineage) else ranking)[: settings.elite_candidates]
+        candidates = (_first(0, ranking) if len(self.lineage) or self._start else ranking)[: settings.elite_candidates]
         fresh = np.tile(self._seeds(settings.elite_episodes), len(candidates))
         records = self._fitness.play(genomes.take(candidates.repeat(settings.elite_episodes)), fresh, self._elite_steps)
         retests = envs.whole_episodes(records)

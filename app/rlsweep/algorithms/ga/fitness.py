@@ -11,6 +11,7 @@ from rlsweep.envs import EPISODE, Environment, Envs, Spaces, whole_episodes
 from rlsweep.nn import Backend, Network, normaliser_for
 from rlsweep.nn.normaliser import Normaliser
 from rlsweep.parallel.pool import InThisProcess, Pool
+from rlsweep.state import State
 from rlsweep.streams import Streams
 
 NO_SEED = -1
@@ -27,6 +28,8 @@ class Problem(NamedTuple):
     seed: int
     normalising_steps: int
     tuned: bool
+    start: State
+    """The one parent of the first generation, with its statistics, or nothing."""
 
 
 class Genomes(NamedTuple):
@@ -52,12 +55,12 @@ class FitnessEvaluator:
         self._population = self.new_population()
         self._traits = problem.environment.traits
         self._envs: dict[tuple[int, int], Envs] = {}
-        self.parents = np.empty((0, 0), np.float32)
+        self.parents = problem.start["weights"][None] if problem.start else np.empty((0, 0), np.float32)
 
     def weights_of(self, genomes: Genomes) -> np.ndarray:
         if not self.parents.size:
             return founders(genomes.seed.tolist(), self._problem.network, self._spaces)
-        weights, changed = self.parents[genomes.parent], genomes.seed != NO_SEED
+        weights, changed = self.parents[genomes.parent % len(self.parents)], genomes.seed != NO_SEED
         if changed.any():
             weights[changed] = mutated(weights[changed], genomes.seed[changed].tolist(), genomes.scale)
         return weights
@@ -148,6 +151,10 @@ class ParallelEvaluator:
 def _fixed_normaliser(problem: Problem, spaces: Spaces, backend: Backend) -> Normaliser:
     """From random play, so that every process finds the same one and a genome always means the same policy."""
     normaliser = normaliser_for(problem.network, spaces, problem.normalising_steps > 0, 1, backend)
+    if problem.start:
+        for name, value in normaliser.state.items():
+            value[0] = problem.start[f"normaliser.{name}"]
+        return normaliser
     envs, streams = problem.environment.make(1, 1, 1), Streams([problem.seed], "normalising")
     envs.reset(streams)
     for _ in range(problem.normalising_steps):

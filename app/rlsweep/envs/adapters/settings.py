@@ -69,6 +69,7 @@ class Adapted(Environment):
     resumable = GymnasiumEnvs.resumable
 
     def __post_init__(self) -> None:
+        vars(self)["name"] = self.name.removeprefix("__main__:")
         for key, summary in self._summaries.items():
             if summary not in get_args(info.Summary):
                 raise UsageError(

@@ -1,5 +1,6 @@
 """What `environment.id` names: something registered, a class, or a function that returns an environment."""
 
+import functools
 import inspect
 import random
 import re
@@ -78,7 +79,7 @@ def source_of(name: str) -> Registered | Factory:
     spec = gymnasium.registry.get(key)
     spec = spec or next((spec for known, spec in gymnasium.registry.items() if known.startswith(f"{key}-v")), None)
     is_a_path = hasattr(sys.modules[module], key.partition(".")[0]) if module else re.fullmatch(r"\w+(\.\w+)+", key)
-    if not spec and is_a_path:
+    if not spec and (is_a_path or module == "__main__"):
         return Factory(checked_factory(loading.resolve(name, "environment.id"), name))
     source = Registered(name, spec)
     modules = (code.partition(":")[0] if isinstance(code, str) else code.__module__ for code in source.code)
@@ -88,6 +89,9 @@ def source_of(name: str) -> Registered | Factory:
 
 def checked_factory(found: Any, name: str) -> Callable[..., Any]:
     """Only what may well be an environment, so that a config inside a checkpoint cannot call whatever it likes."""
+    if isinstance(found, functools.partial):
+        checked_factory(found.func, f"{name}.make")
+        return found
     if inspect.isclass(found):
         fits = hasattr(found, "reset") and hasattr(found, "step")
     elif fits := inspect.isfunction(found) and found.__module__.partition(".")[0] not in sys.stdlib_module_names:

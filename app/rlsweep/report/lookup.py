@@ -1,0 +1,61 @@
+"""What users call sweeps and runs: a path, `latest` or a name, and after a slash `best` or a run's number."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rlsweep.errors import UsageError, suggest
+from rlsweep.store.locate import name_of
+from rlsweep.store.run import RunFolder
+from rlsweep.store.sweep import SweepFolder, sweeps_in
+
+LATEST, BEST = "latest", "best"
+
+
+def look_up(where: str | Path, runs_dir: Path, passed_over: Callable[[SweepFolder], bool] = lambda _: False) -> Path:
+    """Of several sweeps with one name, the newest."""
+    path = Path(where).expanduser()
+    if path.is_file() or SweepFolder(path).exists or (path.exists() and SweepFolder(path.resolve().parent).exists):
+        return path
+    sweeps = [sweep for sweep in reversed(sweeps_in(runs_dir)) if not passed_over(sweep)]
+
+    def named(name: Path) -> SweepFolder | None:
+        fitting = (sweep for sweep in sweeps if str(name) in (LATEST, sweep.path.name) or str(name) == name_of(sweep))
+        return SweepFolder(name) if SweepFolder(name).exists else next(fitting, None)
+
+    if sweep := named(path):
+        return sweep.path
+    if path.parent != Path() and (sweep := named(path.parent)):
+        return (best_run(sweep) if path.name == BEST else _numbered(sweep, path.name)).path
+    if path.exists():
+        return path
+    if len(path.parts) > 2 or path.is_absolute():
+        raise UsageError(f"{path} does not exist.")
+    hint = f" {suggest(path.parts[0], {LATEST, *map(name_of, sweeps)})}" if sweeps else ""
+    raise UsageError(f"{path} does not exist, and is not the name of a sweep in {runs_dir}.{hint}")
+
+
+def _numbered(sweep: SweepFolder, name: str) -> RunFolder:
+    runs = sweep.planned_runs()
+    for number, run in enumerate(runs):
+        if name == run.path.name or (name.isdecimal() and int(name) == number):
+            return run
+    raise UsageError(f"{sweep.path} has no run {name}. Choose {BEST}, or a number from 0 to {len(runs) - 1}.")
+
+
+def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
+    """The best seed of the configuration that the report ranks first."""
+    from rlsweep.report.ranking import contests
+    from rlsweep.report.results import read_results, scored_of
+
+    results = scored_of(read_results([sweep])[0])
+    names = list(dict.fromkeys(result.record.environment for result in results))
+    if environment is None and len(names) > 1:
+        raise UsageError(f"{sweep.path} has a best run for each of {', '.join(names)}. Name one run.")
+    if environment not in (None, *names):
+        raise UsageError(f"{sweep.path} has no run on {environment}. {suggest(environment, names)}")
+    results = [result for result in results if environment in (None, result.record.environment)]
+    if not (ranked := contests(results)):
+        raise UsageError(f"No run of {sweep.path} has finished.")
+    winner = max((contest.entries[0] for contest in ranked), key=lambda entry: entry.merits.mean()).configuration
+    seeds = [result for result in results if result.finished and result.record.configuration == winner]
+    return max(seeds, key=lambda result: result.merit).folder
