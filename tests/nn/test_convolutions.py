@@ -76,3 +76,15 @@ def test_pictures_that_share_their_scenery(shape, widths, threads, monkeypatch):
         pixels[(0, picture, *chance.integers(shape))] += 100
     assert_is_the_nature_cnn(network, pixels, 1e-5)
     assert "Sparse" in str(network(pixels).grad_fn.next_functions)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_images_of_floats_that_share_their_scenery(threads, monkeypatch):
+    monkeypatch.setattr(sparse, "PAYS", True)
+    network, pixels = build((3, 41, 50), 1, (5, 70, 9), threads=threads)
+    images = (pixels[:, :1].repeat(1, 6, 1, 1, 1) - 100.0) / 50
+    images[0, 2, 1, 17, 30] = images[0, 4, 0, 39, 0] = -7
+    fast, plain = network(images), network(images.clone().requires_grad_())
+    assert "Sparse" in str(fast.grad_fn.next_functions) and "Sparse" not in str(plain.grad_fn.next_functions)
+    results = [[out, *torch.autograd.grad(out.square().sum(), list(network.weights))] for out in (fast, plain)]
+    assert all((one - other).norm() <= 1e-5 * other.norm() for one, other in zip(*results, strict=True))

@@ -36,18 +36,20 @@ class FusedConvolutions(Fused, Convolutions):
             return (spread(runs, inputs + 1, outputs) + 0.1) / inputs**0.5
 
         network = swap(Convolutions((1, 36, 36), (4, 4, 4), 8, layer, Backend()))
-        out = network((127 * spread(runs, 3, 1, 36, 36) + 127).byte())
+        images = spread(runs, 3, 1, 36, 36)
+        out = network((127 * images + 127).byte()) + network(images)
         return out.detach(), *torch.autograd.grad(out, list(network.weights), spread(runs, 3, 8))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        if not self._sparse or pixels.is_floating_point():
+        if not self._sparse or pixels.requires_grad:
             leave_to_torch()  # a replay would miss `_working_weights`' choice
             return super().forward(pixels)
         from rlsweep.accelerate.sparse_convolutions import SparseConvolutions  # late, as its first import compiles it
 
         first, *rest = (values.squeeze(0) for values in self.weights)
         layout = pixels.dtype.is_signed, [stride for _, stride in LAYERS], self._threads
-        return SparseConvolutions.apply(as_words(pixels)[0], *layout, first / pixel_unit(pixels.dtype), *rest)[None]
+        source = self._float_blocks(pixels).contiguous() if pixels.is_floating_point() else as_words(pixels)[0]
+        return SparseConvolutions.apply(source, *layout, first / pixel_unit(pixels.dtype), *rest)[None]
 
     def _working_weights(self, unit: int) -> Sequence[Tensor]:
         """One cast serves until the weights change: it costs as much as acting does."""

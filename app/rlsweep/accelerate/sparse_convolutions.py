@@ -20,10 +20,17 @@ class SparseConvolutions(torch.autograd.Function):
     def forward(
         context: Any, words: Tensor, signed: bool, strides: Sequence[int], threads: int, *weights: Tensor
     ) -> Tensor:
-        """`weights` are each layer's filters and bias, and then the dense layer's matrix and bias."""
+        """`weights` are each layer's filters and bias, and then the dense layer's matrix and bias.
+
+        In place of `words` of bytes it takes floats, as blocks [batch, y, x, values].
+        """
         *filters, matrix, bias = (values.detach() for values in weights)
-        inputs, fresh = (_NOTHING, words.numpy()), np.empty(words.shape[::2], bool)
-        taped(pixels.mark_changes, words.numpy(), fresh)
+        if words.is_floating_point():
+            inputs, fresh = (words.flatten(2).flatten(0, 1).numpy(), _NO_WORDS), np.empty(words.shape[:3], bool)
+            taped(pixels.mark_changed_blocks, words.numpy().view(np.int32), fresh)
+        else:
+            inputs, fresh = (_NOTHING, words.numpy()), np.empty(words.shape[::2], bool)
+            taped(pixels.mark_changes, words.numpy(), fresh)
         context.layers = []
         for own, own_bias, stride in zip(filters[::2], filters[1::2], strides, strict=True):
             (count, size, _, _), changed = own.shape, fresh
@@ -50,7 +57,8 @@ class SparseConvolutions(torch.autograd.Function):
                 torch.empty(threads, *filters.shape),
                 torch.empty(threads, 1, len(filters)),
             )
-            by_out, gradient = gradient.view(out.shape), torch.empty(source[0].shape)
+            is_first = source is context.layers[0][0]
+            by_out, gradient = gradient.view(out.shape), torch.empty(_NOTHING.shape if is_first else source[0].shape)
             arrays = filters.flatten(1), out, by_out, by_filters.flatten(2), by_bias, gradient
             _share(threads, convolution.backward, source, *arrays)
             by_weights = [by_filters.sum(0), by_bias.sum((0, 1)), *by_weights]

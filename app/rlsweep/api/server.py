@@ -29,13 +29,28 @@ def serve() -> None:
     os.set_inheritable(caller.fileno(), False)
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    fork_server.preloaded.append("torch.fx.experimental.symbolic_shapes")  # which a first backward pass imports
     fork_server.start_server()
-    for name in _LIBRARIES:
-        importlib.import_module(f"rlsweep.{name}")
+    _warm_up()
     gc.freeze()
     with suppress(EOFError, ConnectionError):
         while caller.poll(_IDLE_SECONDS):
             _run(caller.recv(), caller)
+
+
+def _warm_up() -> None:
+    """Imports and first calls, which every command would otherwise repeat."""
+    for name in _LIBRARIES:
+        importlib.import_module(f"rlsweep.{name}")
+    from rlsweep.config.compose import compose_plain
+    from rlsweep.config.schema import parse_job
+    from rlsweep.report import drawing
+    from rlsweep.tracking import database
+
+    with suppress(Exception):  # the command will say what is wrong
+        parse_job(compose_plain(["seed=0", "environment=cartpole", "algorithm.gamma=0.9"]))
+    drawing.warm_up()
+    database.warm_up()
 
 
 def _run(order: Order, caller: Connection) -> None:

@@ -33,6 +33,7 @@ _SERVER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
 }
 _owner = psutil.Process()
+preloaded = ["rlsweep.training.preload"]
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def start_server() -> None:
     global _owner
     _owner = psutil.Process()
     multiprocessing.set_start_method("forkserver", force=True)  # joblib leaves a method that children cannot load
-    multiprocessing.set_forkserver_preload(["rlsweep.training.preload"])
+    multiprocessing.set_forkserver_preload(preloaded)
     _make_room()
     added = {name: value for name, value in _SERVER_ENVIRONMENT.items() if name not in os.environ}
     os.environ.update(added)

@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import io
 import math
 import textwrap
 import threading
@@ -88,3 +89,11 @@ def save(figure: Figure, *paths: Path) -> None:
         with replacing(path) as draft:
             figure.savefig(draft, dpi=150, **quickly)
         figure.set_layout_engine("none")  # the layout is done, and takes half the time
+
+
+def warm_up() -> None:
+    """The first figure of a process takes twice as long as the next."""
+    with style():
+        figure, axes = panels(["a"], {})
+        title(axes["a"], "a", "b")
+        figure.savefig(io.BytesIO(), format="pdf")

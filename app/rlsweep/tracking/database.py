@@ -23,6 +23,7 @@ from mlflow.store.db.utils import (
 )
 from mlflow.store.tracking.dbmodels.models import SqlLatestMetric, SqlMetric, SqlParam
 from sqlalchemy import Engine, create_engine, delete, false
+from sqlalchemy.orm import configure_mappers
 
 from rlsweep.errors import UsageError
 from rlsweep.store.address import Address, sqlite_uri
@@ -62,6 +63,12 @@ def connect(address: Address, patience: float = 5) -> MlflowClient:
     if not wait([answer], patience).done:
         raise Silent(f"the server did not answer within {patience:g} s")
     return answer.result()
+
+
+def warm_up() -> None:
+    """What the first `connect` of a process does besides."""
+    _latest_version()
+    configure_mappers()
 
 
 def _open(address: Address) -> MlflowClient:

@@ -46,6 +46,16 @@ def mark_changes(words: np.ndarray, changed: np.ndarray) -> None:
 
 
 @kernel
+def mark_changed_blocks(blocks: np.ndarray, changed: np.ndarray) -> None:
+    """The same, for the bits of floats [batch, y, x, a block's values]."""
+    for picture, y, x in np.ndindex(changed.shape):
+        own, before, difference = blocks[picture, y, x], blocks[max(picture - 1, 0), y, x], np.int32(picture == 0)
+        for index in range(len(own)):
+            difference |= own[index] ^ before[index]
+        changed[picture, y, x] = difference != 0
+
+
+@kernel
 def blocks_in_bf16(words: np.ndarray, signed: bool, out: np.ndarray) -> None:
     """From the `words` of each run to out [batch, y, (x, run, channel, 16)]. torch takes several times as long.
 
