@@ -2,8 +2,12 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pandas as pd
 import pytest
 
@@ -50,6 +54,27 @@ def test_the_guide_ends_with_a_test_score_above_the_rules(tmp_path):
 def test_an_experiment_of_ones_own_sweeps(tmp_path):
     (rates,) = follow("configuration.md", tmp_path, "total_steps=1", "evaluation.episodes=1")
     assert rates[["environment", "seeds"]].to_numpy().tolist() == [["acrobot", 3]] * 2
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_in_a_real_kernel(tmp_path):
+    notebook = nbformat.read(DOCS / "tour.ipynb", 4)
+    nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any("<iframe" in output.get("data", {}).get("text/html", "") for output in outputs)
+    assert any("\r" in output.get("text", "") for output in outputs)  # the line of progress
+    first, tuned = commands.sweeps_in(tmp_path / "runs")
+    assert summary(first)["seeds"].tolist() == [5, 5] and summary(tuned)["reached_score"].item() == 1
+    assert float(outputs[-1]["data"]["text/plain"]) > -12
+
+
+@pytest.mark.slow
+def test_the_python_lines_of_the_readme(tmp_path):
+    module = re.search(r"```python\n(# my_module.py.*?)```", (DOCS / "extending.md").read_text(), re.DOTALL)
+    (tmp_path / "my_module.py").write_text(module[1])
+    code = re.search(r"```python\n(.*?)```", (DOCS.parent / "README.md").read_text(), re.DOTALL)[1]
+    subprocess.run([sys.executable, "-"], input=code, text=True, cwd=tmp_path, check=True, capture_output=True)
+    assert summary(last_sweep(tmp_path))["eval_return"].tolist() == [-4, -4] and (tmp_path / "agent.onnx").exists()
 
 
 def test_links_lead_somewhere():

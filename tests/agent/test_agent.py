@@ -2,10 +2,12 @@
 
 import gymnasium
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
+import camera_envs
 import rlsweep
 import toy_envs
 import users_envs
@@ -14,6 +16,7 @@ from rlsweep.agent.evaluate import evaluate
 from rlsweep.agent.export import export
 from rlsweep.agent.saved import Saved
 from rlsweep.config.schema import stored_config
+from rlsweep.envs.plain_spaces import as_plain
 from rlsweep.errors import UsageError
 from rlsweep.store import checkpoints
 
@@ -38,13 +41,16 @@ CASES = [
     ("ppo", *PICTURES, "network=cnn_lstm"),
     ("ppo", *toy_envs.overrides("Masked", choices=2), "network=lstm"),
     ("sac", *toy_envs.overrides("Match", actions="box", rounds=5)),
+    ("ppo", *camera_envs.overrides("Mirror"), "network.cnn_features=8", "network.normalisation=layer"),
+    ("dqn", *camera_envs.overrides("Mirror", side=14), "network.normalisation=batch", "network.residual=true"),
 ]
 
 
 def saved_policy(path, algorithm, *overrides):
     one = job(f"algorithm={algorithm}", "preset=none", "total_steps=1000", *QUICK.get(algorithm, ()), *overrides)
     train(trainer := trainer_for(one), 100)
-    checkpoints.save(path, trainer.policy.state, 0, step=100, config=stored_config(one, ()))
+    facts = {"step": 100, "config": stored_config(one, ()), "spaces": as_plain(one.spaces)}
+    checkpoints.save(path, trainer.policy.state, 0, **facts)
     return one, trainer.policy
 
 
@@ -52,11 +58,30 @@ def flat(action):
     return np.hstack([np.ravel(part) for part in tree_leaves(action)])
 
 
+def exported_program(path, suffix, sample):
+    export(Saved.find(path, playing=False).evaluated(sample_actions=sample), out := path.with_suffix(suffix), False)
+    if suffix == ".pt2":
+        return torch.export.load(out).module()
+    session = onnxruntime.InferenceSession(out)
+
+    def program(*inputs):
+        given = zip(session.get_inputs(), tree_leaves(inputs), strict=True)
+        results = list(map(torch.tensor, session.run(None, {each.name: x.numpy() for each, x in given})))
+        if session.get_outputs()[-1].name == "next_memory":
+            return results[:-1], results[-1]
+        return results if len(results) > 1 else results[0]
+
+    return program
+
+
+SUFFIXES = ".pt2", pytest.param(".onnx", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("case", CASES, ids=" ".join)
-def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, tmp_path):
+def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, suffix, tmp_path):
     one, policy = saved_policy(path := tmp_path / "latest.pt", *case)
-    export(Saved.find(path).evaluated(sample_actions=False), tmp_path / "agent.pt2", log_model=False)
-    agent, program = rlsweep.load(path), torch.export.load(tmp_path / "agent.pt2").module()
+    agent, program = rlsweep.load(path), exported_program(path, suffix, sample=False)
     env, spaces, memory = one.environment.make_one(), one.spaces, policy.blank_memory(1)
     exported_memory = [] if memory is None else [memory[0]]
     observation, info = env.reset(seed=0)
@@ -80,13 +105,13 @@ def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, tmp_path
             observation, info = env.reset()
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("algorithm", ["dqn", "ppo"])
-def test_a_sampling_program_tries_each_allowed_action_and_no_other(algorithm, tmp_path):
+def test_a_sampling_program_tries_each_allowed_action_and_no_other(algorithm, suffix, tmp_path):
     saved_policy(path := tmp_path / "latest.pt", algorithm, *toy_envs.overrides("Masked"))
-    export(Saved.find(path).evaluated(sample_actions=True), tmp_path / "agent.pt2", log_model=False)
     masks = torch.tensor([[0, 1, 0, 1, 1]], dtype=torch.int8).repeat(3000, 1)
     torch.manual_seed(0)
-    actions = torch.export.load(tmp_path / "agent.pt2").module()(torch.zeros(3000, 1, dtype=torch.uint8), masks)
+    actions = exported_program(path, suffix, sample=True)(torch.zeros(3000, 1, dtype=torch.uint8), masks)
     assert actions.unique().tolist() == [1, 3, 4]
 
 
@@ -131,5 +156,5 @@ def test_a_checkpoints_config_cannot_call_a_function(tmp_path):
     content["config"]["environment"]["wrappers"] = [{"_target_": "os.mkdir", "path": str(tmp_path / "made")}]
     checkpoints.write(path, **content)
     with pytest.raises(UsageError, match="not a subclass of Wrapper"):
-        rlsweep.load(path)
+        evaluate(Saved.find(path), 0, video=False)
     assert not (tmp_path / "made").exists()

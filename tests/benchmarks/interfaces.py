@@ -1,5 +1,7 @@
 """The time and peak memory of whole commands, small and large. Words pick the rows whose names contain one."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,6 +59,23 @@ def measure(folder, command):
     return time.perf_counter() - start, peak
 
 
+def measure_python(folder):
+    calls = "[timeit.timeit(lambda: rlsweep.train('total_steps=1000', env=e), number=1) for e in (None, None, Match)]"
+    code = f"import timeit, rlsweep; from toy_envs import Match; print(*{calls})"
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=ENVIRONMENT, capture_output=True, check=True)
+    names = "the first `rlsweep.train` of 1,000 steps", "the second", "a later one on a class of one's own"
+    for name, seconds in zip(names, done.stdout.split()[-3:], strict=True):
+        print(f"| {name} | {float(seconds):.2f} s | |", flush=True)
+
+
+def measure_list(folder):
+    measure(folder, "-m seed=range(8) total_steps=1000")
+    sweep, many = sweeps_in(Path(folder) / "runs")[-1].path, Path(folder) / "many"
+    for number in range(500):
+        shutil.copytree(sweep, many / str(number), copy_function=os.link)
+    print(f"| list, over 500 sweeps of 8 runs | {measure(folder, 'list runs_dir=many')[0]:.1f} s | |", flush=True)
+
+
 if __name__ == "__main__":
     print("| Command | Time | Peak memory |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -66,3 +85,6 @@ if __name__ == "__main__":
                 for name, command in series:
                     seconds, peak = measure(folder, command)
                     print(f"| {name} | {seconds:.1f} s | {f'{peak / 1e9:.2f} GB' * bool(peak)} |", flush=True)
+        for word, row in {"python": measure_python, "list": measure_list}.items():
+            if word in sys.argv[1:] or not sys.argv[1:]:
+                row(folder)

@@ -52,9 +52,12 @@ class Convolutions(torch.nn.Module):
 
     def _convolve(self, pixels: Tensor, filters: Sequence[Tensor]) -> Tensor:
         runs, batch = pixels.shape[:2]
-        blocks = (
-            self._float_blocks(pixels) if pixels.is_floating_point() else self._blocks(as_words(pixels), pixels.dtype)
-        )
+        if pixels.is_floating_point():
+            blocks = self._float_blocks(pixels)
+        elif torch.compiler.is_exporting():  # ONNX cannot view bytes as words
+            blocks = _in_blocks(pixels.to(self._dtype)).permute(1, 3, 5, 0, 2, 4, 6).flatten(3)
+        else:
+            blocks = self._blocks(as_words(pixels), pixels.dtype)
         x = blocks.permute(0, 3, 1, 2)
         for own, bias, (_, stride) in zip(filters[::2], filters[1::2], LAYERS, strict=True):
             x = functional.conv2d(x, own.flatten(0, 1).permute(0, 3, 1, 2), bias.flatten(), stride, groups=runs).relu_()
@@ -68,9 +71,14 @@ class Convolutions(torch.nn.Module):
 
     def _float_blocks(self, pixels: Tensor) -> Tensor:
         """The same, but with a block's channels last, where most environments have them."""
-        height, width = (length - length % BLOCK for length in pixels.shape[3:])
-        blocks = pixels[..., :height, :width].unflatten(4, (-1, BLOCK)).unflatten(3, (-1, BLOCK))
-        return blocks.permute(1, 3, 5, 0, 4, 6, 2).to(self._dtype, memory_format=torch.contiguous_format).flatten(3)
+        blocks = _in_blocks(pixels).permute(1, 3, 5, 0, 4, 6, 2)
+        return blocks.to(self._dtype, memory_format=torch.contiguous_format).flatten(3)
+
+
+def _in_blocks(pixels: Tensor) -> Tensor:
+    """[runs, batch, channels, height / 4, 4, width / 4, 4]."""
+    height, width = (length - length % BLOCK for length in pixels.shape[3:])
+    return pixels[..., :height, :width].unflatten(4, (-1, BLOCK)).unflatten(3, (-1, BLOCK))
 
 
 def as_words(pixels: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Lstm(torch.nn.Module):
         output, cell = memory.chunk(2, 2)
         keep = None if restart is None else (~restart).float().unsqueeze(2).split(envs, 1)
         outputs = []
-        for step, drive in enumerate(self.from_input(x).split(envs, 1)):
+        for step, drive in enumerate(self.from_input(x).unflatten(1, (x.shape[1] // envs, envs)).unbind(1)):
             gates, candidate = (drive + self.from_output(output)).split([3 * self.size, self.size], 2)
             admit, retain, reveal = gates.sigmoid().chunk(3, 2)
             cell = retain * cell + admit * candidate.tanh()

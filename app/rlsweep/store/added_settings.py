@@ -31,4 +31,8 @@ def learned_settings(config: dict[str, Any]) -> dict[str, str]:
     whole = config | {section: added | config.get(section, {}) for section, added in added_settings(config).items()}
     values = dotted({key: whole[key] for key in WHAT_IS_LEARNED if key in whole})
     values = {key: x for key, x in values.items() if x is not None or key.partition(".")[0] not in _ADDED_AT_THE_TOP}
-    return {key: str(x).replace(" ", "") if isinstance(x, list) else str(x) for key, x in values.items() if x != {}}
+    return {key: _as_typed(x) for key, x in values.items() if x != {}}
+
+
+def _as_typed(value: Any) -> str:
+    return str(list(value)).replace(" ", "") if isinstance(value, list | tuple) else str(value)

@@ -71,7 +71,7 @@ def _other_meaning(config: dict[str, Any], job: Job) -> str | None:
 def _advice(config: dict[str, Any], job: Job) -> str:
     """The settings that it had otherwise."""
     algorithm = {name: x for name, x in dataclasses.asdict(job.algorithm).items() if name in _SHAPE_AN_AGENT}
-    network = {name: list(x) if isinstance(x, tuple) else x for name, x in dataclasses.asdict(job.network).items()}
+    network = dataclasses.asdict(job.network)
     ours = learned_settings({"network": network, "algorithm": algorithm, "environment": {"frames": job.spaces.frames}})
     theirs = learned_settings(config)
     keys = [key for key in ours if key.startswith(("network.", "algorithm.", "environment.frames"))]
