@@ -35,7 +35,7 @@ def save(program: torch.export.ExportedProgram, examples: dict[str, Any], path: 
     except Exception as error:
         raise UsageError(f"This agent has no form in ONNX. {describe(error.__cause__ or error)[:300]}") from error
     assert converted
-    graph = converted.model.graph
+    graph: Any = converted.model.graph
     for value in *graph.inputs, *graph.outputs:
         value.shape = type(value.shape)(["batch", *value.shape[1:]])
     for node in graph.all_nodes():

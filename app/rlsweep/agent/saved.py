@@ -41,11 +41,11 @@ class Saved:
     ) -> "Saved":
         """Unless it is for `playing` its environment, the job has a stand-in with the checkpoint's own spaces."""
         with tempfile.TemporaryDirectory() as downloads:
-            path, *whereabouts = find_checkpoint(where, which, Path(runs_dir), Path(downloads))
+            path, run, run_id, address = find_checkpoint(where, which, Path(runs_dir), Path(downloads))
             content = checkpoints.load_agent(path)
         config, spaces = content["config"], None if playing else content.get("spaces")
         stand_in = StandIn(config["environment"]["name"], from_plain(spaces), str(where)) if spaces else None
-        return cls(path.stem, parse_job(config, stand_in), content["step"], content["state"], *whereabouts)
+        return cls(path.stem, parse_job(config, stand_in), content["step"], content["state"], run, run_id, address)
 
     def evaluated(self, **settings: Any) -> "Saved":
         """With other settings of evaluation. None keeps the run's own."""

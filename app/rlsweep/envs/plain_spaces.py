@@ -31,7 +31,7 @@ def as_plain(described: Spaces) -> dict[str, Any] | None:
 
 
 def from_plain(plain: dict[str, Any]) -> Spaces:
-    options = plain | {key: _space(plain[key]) for key in ("observation_space", "action_space")}
+    options: dict[str, Any] = plain | {key: _space(plain[key]) for key in ("observation_space", "action_space")}
     frames = options.pop("frames")
     return Spaces(**options).stacked(frames) if frames > 1 else Spaces(**options)
 

@@ -23,8 +23,8 @@ class Lstm(torch.nn.Module):
         envs = memory.shape[1]
         output, cell = memory.chunk(2, 2)
         keep = None if restart is None else (~restart).float().unsqueeze(2).split(envs, 1)
-        outputs = []
-        for step, drive in enumerate(self.from_input(x).unflatten(1, (x.shape[1] // envs, envs)).unbind(1)):
+        outputs, drives = [], self.from_input(x)  # an exported agent takes one step, for any number of envs
+        for step, drive in enumerate([drives] if torch.compiler.is_exporting() else drives.split(envs, 1)):
             gates, candidate = (drive + self.from_output(output)).split([3 * self.size, self.size], 2)
             admit, retain, reveal = gates.sigmoid().chunk(3, 2)
             cell = retain * cell + admit * candidate.tanh()

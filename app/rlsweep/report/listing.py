@@ -40,7 +40,10 @@ def listing(runs_dir: Path) -> str:
 def _row(sweep: SweepFolder) -> list[str]:
     records = list(sweep.records().values())
     begun = min((r.started for r in records if r.started), default=(sweep.path / "sweep.json").stat().st_mtime)
-    counts, runs = Counter(record.status if record.over else "interrupted" for record in records), len(sweep.runs())
+    counts, runs = (
+        Counter[str](record.status if record.over else "interrupted" for record in records),
+        len(sweep.runs()),
+    )
     if sweep.is_in_training:
         status = f"running, {len(records) - counts['interrupted']} done"
     else:

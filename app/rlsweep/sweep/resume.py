@@ -18,7 +18,7 @@ from rlsweep.errors import Unfinished, UsageError
 from rlsweep.store.added_settings import with_added_top
 from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
-from rlsweep.store.run import RunFolder
+from rlsweep.store.run import RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
 from rlsweep.sweep import claim, more_seeds
 from rlsweep.sweep.dispatch import train_runs
@@ -38,7 +38,7 @@ def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False, acc
         with claim.claimed(sweep):
             if len(runs) + len(changes.seeds) > 1 and any(record.stage for record in sweep.records().values()):
                 raise UsageError(f"A study is continued by its own command: {sweep.record().command}")
-            new = []
+            new: list[tuple[RunRecord, dict[str, Any]]] = []
             if changes.seeds:
                 runs, new = more_seeds.plan(sweep, runs, changes.seeds, changes.made_to, accept_code)
             all_could = _reopen(sweep, runs, changes, empty_replay, bool(new))
