@@ -47,7 +47,7 @@ def _fits(given: dict[str, Any], example: Any) -> bool:
 def _like(example: Any, given: Any) -> Any:
     """In the nesting and dtypes that the program was traced with."""
     if isinstance(given, np.ndarray) and given.dtype == object:
-        given = given.tolist()
+        given = tree_map(lambda each: each.tolist() if isinstance(each, np.ndarray) else each, given.tolist())
     if isinstance(example, dict) and isinstance(given, list):  # a dict for each observation
         given = {key: [row[key] for row in given] for key in example}
     if isinstance(example, dict):

@@ -105,7 +105,7 @@ class _Copy:
 
     def next_episode(self, seed: int | None = None) -> np.ndarray:
         handling, instance = self._recipe.handling, self.instance
-        result = instance.reset(self._next_seed() if seed is None else seed)
+        result = instance.reset(self._next_seed(), follows_on=True) if seed is None else instance.reset(seed)
         while handling.takes_turns and instance.resets <= self._turn:
             result = instance.reset(self._next_seed())
         self._turn += self.slot.of

@@ -134,8 +134,9 @@ class Instance:
                 space.seed(seed + offset)
 
     @stalls.watched("reset()")
-    def reset(self, seed: int | None = None) -> tuple[Any, Any]:
-        if seed is not None:
+    def reset(self, seed: int | None = None, follows_on: bool = False) -> tuple[Any, Any]:
+        """If it `follows_on`, the seed is for the environment alone, as its own generators have had one."""
+        if seed is not None and (self._shared_generators or not follows_on):
             self._seed_around(seed)
         self.resets += 1
         result = checked_reset(self._call(self.env.reset, seed=seed))
