@@ -123,7 +123,7 @@ def test_an_agent_is_loaded_exported_and_served_without_its_environment(tmp_path
         tmp_path, output, [{"inputs": columns}, {"instances": [row]}, {"dataframe_records": [row]}, {"inputs": [[1]]}]
     )
     assert [answer.get("predictions", [answer])[0] for answer in good] == [[-1]] * 3
-    assert "takes 3 of observation, action_mask, memory" in bad["error"]
+    assert "'place': '[batch, 2]'" in bad["error"]
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
 from torch.utils._pytree import tree_map
@@ -22,13 +23,17 @@ class ExportedAgent(PythonModel):
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """A batch of observations, or a dict of `observation` and the agent's `action_mask` or `memory`."""
         first, *others = self._examples
-        given = _as_columns(model_input, first)
-        named = isinstance(given, dict) and (bool(others) or not _fits(given, first))
-        arguments = [given[name] for name in _NAMES if name in given] if named else [given]
-        if len(arguments) != len(self._examples):
-            raise ValueError(f"This agent takes {len(self._examples)} of {', '.join(_NAMES)}, by name.")
-        with torch.no_grad():
-            return tree_map(torch.Tensor.numpy, self._program(*_like(self._examples, arguments)))
+        try:
+            given = _as_columns(model_input, first)
+            named = isinstance(given, dict) and (bool(others) or not _fits(given, first))
+            arguments = [given[name] for name in _NAMES if name in given] if named else [given]
+            with torch.no_grad():
+                return tree_map(torch.Tensor.numpy, self._program(*_like(self._examples, arguments)))
+        except Exception as error:  # the server passes on the message of no other kind
+            shapes = tree_map(lambda x: f"[{', '.join(['batch', *map(str, x.shape[1:])])}]", list(self._examples))
+            raise MlflowException.invalid_parameter_value(
+                f"This agent takes {shapes}: its observation, and by name any action_mask and memory. {error!r}"
+            ) from error
 
 
 def _as_columns(given: Any, example: Any) -> Any:
@@ -54,7 +59,12 @@ def _like(example: Any, given: Any) -> Any:
         return {key: _like(part, given[key]) for key, part in example.items()}
     if isinstance(example, tuple):
         return tuple(_like(*pair) for pair in zip(example, given, strict=True))
-    return torch.tensor(np.asarray(given), dtype=example.dtype)
+    tensor = torch.tensor(np.asarray(given), dtype=example.dtype)
+    if tensor.shape[1:] != example.shape[1:] or not tensor.isfinite().all():
+        raise ValueError(
+            f"got the shape {list(tensor.shape)}" if tensor.isfinite().all() else "got a NaN or an infinity"
+        )
+    return tensor
 
 
 set_model(ExportedAgent())
