@@ -29,9 +29,9 @@ def complete(shell: str) -> bool:
 
 def _names(start: str) -> list[str]:
     from rlsweep.report.lookup import BEST, LATEST
-    from rlsweep.store.locate import name_of
+    from rlsweep.store.locate import names_of
     from rlsweep.store.sweep import sweeps_in
 
-    every = dict.fromkeys([LATEST, *map(name_of, sweeps_in(Path("runs")))])
+    every = dict.fromkeys([LATEST, *(name for sweep in sweeps_in(Path("runs")) for name in names_of(sweep))])
     names = [name for name in every if re.fullmatch(r"[\w.-]+", name)]  # the shell would expand any other
     return [f"{name}/{BEST}" for name in names] if "/" in start else names

@@ -32,6 +32,7 @@ QUICK = {
 CASES = [
     ("a2c", *toy_envs.overrides("Match", actions="nested", rounds=5)),
     ("a2c", *toy_envs.overrides("Match", actions="far", rounds=5)),
+    ("a2c", *toy_envs.overrides("Match", actions="integers", rounds=5)),
     ("a3c", *CARTPOLE, "network.module=own_things.Encoder"),
     ("async_q", *CARTPOLE),
     ("dqn", *toy_envs.overrides("Masked")),

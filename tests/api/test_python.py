@@ -91,6 +91,12 @@ def test_functions_registered_ids_networks_rules_and_generators_of_the_caller(tm
             return [run.score for run in rlsweep.train(*QUICK, "seed=0,1", env=lambda: Coin(1)).runs]
 
         first = noisy()
+        assert rlsweep.open().evaluate(env=lambda: Coin(1))["seeds"].item() == 2
+        for other in lambda: Coin(2), Coin, "CartPole-v1":
+            try:
+                print(rlsweep.open().resume(env=other), 1 / 0)
+            except rlsweep.UsageError as error:
+                assert "this is another" in str(error)
         chance.normal()
         assert first[0] != first[1] and noisy() == first
     """
@@ -172,6 +178,8 @@ def test_what_cannot_be_meant_or_sent_is_refused(tmp_path, monkeypatch):
         rlsweep.train(env=gymnasium.make("CartPole-v1"))
     with pytest.raises(rlsweep.UsageError, match="Leave one out"):
         rlsweep.train("environment=acrobot", env=toy_envs.Match)
+    with pytest.raises(rlsweep.UsageError, match="given twice"):
+        rlsweep.train("init_from=a", init_from="b")
     with pytest.raises(rlsweep.UsageError, match="goes in env="):
         rlsweep.train(toy_envs.Match)
     with Path(os.devnull).open("w") as log, pytest.raises(rlsweep.UsageError, match="Cannot send env"):

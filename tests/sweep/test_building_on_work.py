@@ -46,6 +46,20 @@ def test_names_stand_for_sweeps_and_runs(stored):
     assert str(first.name) in commands.run(first, "report", "rates", f"runs_dir={runs}")
 
 
+def test_the_latest_is_the_last_to_start_whatever_its_folder_is_called(folder):
+    first, second = sorted(folder.glob("runs/2*"))
+    first.rename(folder / "runs/kept")
+    assert look_up("latest", folder / "runs") == second
+
+
+def test_a_swept_budget_is_listed_by_its_best_and_relabelled_when_it_is_extended(tmp_path):
+    commands.run(tmp_path, "-m", "total_steps=16,8000", "name=a,b", "evaluation.times=1")
+    assert "total_steps=8000" in commands.run(tmp_path, "list") and look_up("b", tmp_path / "runs")
+    assert "is swept" in commands.run(tmp_path, "resume", "latest", "seed=1", "total_steps=9000", status=2)
+    commands.run(tmp_path, "resume", "latest/0", "total_steps=600")
+    assert sorted(summary(last_sweep(tmp_path))["total_steps"]) == [16, 600, 8000, 8000]
+
+
 def test_the_list_says_how_each_sweep_stands(folder):
     first, second = sorted(folder.glob("runs/2*"))
     last_sweep(folder).runs()[0].end("failed", "on purpose")

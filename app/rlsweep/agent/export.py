@@ -97,7 +97,7 @@ def _decode(space: spaces.Space[Any], values: Tensor, at: int) -> tuple[Any, int
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values()), at
     end = at + math.prod(space.shape or ())
     member = values[:, at:end].reshape(-1, *space.shape or ()).to(torch.from_numpy(np.zeros(1, space.dtype)).dtype)
-    if isinstance(space, spaces.Box):
+    if isinstance(space, spaces.Box) and member.is_floating_point():
         member = member.clamp(torch.tensor(space.low), torch.tensor(space.high))
     return member, end
 

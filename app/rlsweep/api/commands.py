@@ -35,6 +35,10 @@ def open(sweep: str | os.PathLike[str] = "latest", runs_dir: str | os.PathLike[s
 def _sweep(overrides: Sequence[str], env: Any, init_from: str | os.PathLike[str] | None) -> Sweep:
     lines, given = for_environments(env, overrides)
     if init_from is not None:
+        if not isinstance(init_from, str | os.PathLike):
+            raise UsageError(f"init_from takes one run or its path, such as sweep.best_run(), not {init_from!r}.")
+        if any(line.startswith("init_from=") for line in overrides):
+            raise UsageError("init_from is given twice. Leave one out.")
         lines.append(f"init_from={quoted(os.fspath(init_from))}")
     ended = run_command(["-m", *lines, *(line for line in overrides if line not in ("-m", "--multirun"))], given)
     if not ended.sweep:

@@ -20,7 +20,7 @@ from rlsweep.errors import UsageError, describe
 
 MAIN = "__main__"
 _SOURCE = "from rlsweep.api.lending import receive\n\nreceive(globals())\n"
-_DIFFER_BY_PROCESS = re.compile("[0-9a-f]{32}")  # cloudpickle's id for a class
+_INCIDENTAL = re.compile(r"[0-9a-f]{32}|.*<lambda>")  # cloudpickle's id for a class; where a lambda stands
 
 
 def is_importable(thing: Any) -> bool:
@@ -48,9 +48,13 @@ class _Survey(cloudpickle.Pickler):
             return repr(thing).encode()  # without their generators
         if type(thing) is str:
             return (
-                0 if _DIFFER_BY_PROCESS.fullmatch(thing) else [thing.encode(errors="replace")]
+                0 if _INCIDENTAL.fullmatch(thing) else [thing.encode(errors="replace")]
             )  # never a reference to an equal one
         return None
+
+
+def digests_of(things: Mapping[str, Any]) -> dict[str, str]:
+    return {f"{MAIN}.{name}": _Survey(thing).digest for name, thing in things.items()}
 
 
 def lend(text: str, given: Mapping[str, Any], folder: Path) -> Path | None:
@@ -63,11 +67,9 @@ def lend(text: str, given: Mapping[str, Any], folder: Path) -> Path | None:
     if not (things or specs):
         return None
     try:
-        surveys = {name: _Survey(thing) for name, thing in (things | specs).items()}
-        reached = {key for survey in surveys.values() for key in survey.reached}
+        digests, reached = digests_of(things | specs), _Survey((things, specs)).reached
         kinds = type, types.FunctionType, *generators.KINDS
         things = {name: x for name, x in own.items() if id(x) in reached and isinstance(x, kinds)} | things
-        digests = {f"{MAIN}.{name}": survey.digest for name, survey in surveys.items()}
         (folder / "main.pickle").write_bytes(cloudpickle.dumps((things, specs, digests)))
     except Exception as error:
         raise UsageError(

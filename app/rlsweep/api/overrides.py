@@ -33,6 +33,8 @@ def for_environments(env: Any, overrides: Sequence[str]) -> tuple[list[str], dic
     if "environment.id" in chosen or chosen.get("environment", "gymnasium") not in ("gymnasium", "pettingzoo"):
         raise UsageError("env= chooses the environment, and so does an override. Leave one out.")
     each, given = list(env) if isinstance(env, list | tuple) else [env], dict[str, Any]()
+    if not each:
+        raise UsageError("env= has no environment in it.")
     ids = [_id_of(one, given) for one in each]
     team = getattr(sys.modules.get("pettingzoo"), "ParallelEnv", ())
     group = "pettingzoo" if all(inspect.isclass(one) and issubclass(one, team) for one in each) else "gymnasium"

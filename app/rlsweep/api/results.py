@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlsweep.api.client import run_command
+from rlsweep.api.lending import digests_of
 from rlsweep.api.messages import Ended
 from rlsweep.api.overrides import checked, for_environments
+from rlsweep.errors import UsageError
 from rlsweep.report.lookup import best_run
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
@@ -39,12 +41,11 @@ class _Stored:
     def __fspath__(self) -> str:
         return str(self.path)
 
-    def _command(self, verb: str, arguments: Sequence[str], env: Any = None) -> Ended:
+    def _command(self, verb: str, arguments: Sequence[str]) -> Ended:
         configs = set()
         for path in self.path.glob("config.yaml" if isinstance(self, Run) else "*/config.yaml"):
             with suppress(OSError):
                 configs.add(path.read_text("utf-8", "replace").partition("\n")[2])
-        self._given |= for_environments(env, ())[1]
         return run_command([verb, str(self.path), *checked(arguments)], self._given, " ".join(configs))
 
 
@@ -119,7 +120,7 @@ class Sweep(_Stored):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """The table of `summary.csv`, with the best first."""
+        """The table of `summary.csv`."""
         from rlsweep.report import tables
         from rlsweep.report.baselines import baseline_results
 
@@ -145,15 +146,28 @@ class Sweep(_Stored):
     def best_agent(self, environment: str | None = None) -> Agent:
         return self.best_run(environment).agent()
 
+    def _take_again(self, env: Any) -> None:
+        if env is None:
+            return
+        given, code = for_environments(env, ())[1], self._folder.record().code
+        if not given or not digests_of(given).items() <= code.items():
+            raise UsageError(
+                "env= can only give the function that this sweep was trained on again, and this is another. "
+                "To score a variant, add +evaluation.kwargs.KEY=VALUE. To train on another task, use init_from."
+            )
+        self._given |= given
+
     def resume(self, *overrides: str, env: Any = None) -> Sweep:
         """As `rlsweep resume SWEEP OVERRIDES`. After `open`, `env` gives one that has no name in `__main__` again."""
-        return concluded(self, self._command("resume", overrides, env).status)
+        self._take_again(env)
+        return concluded(self, self._command("resume", overrides).status)
 
     def evaluate(self, *overrides: str, env: Any = None) -> pd.DataFrame:
         """As `rlsweep evaluate SWEEP OVERRIDES`. Returns the summary of that."""
         import pandas as pd
 
-        if self._command("evaluate", overrides, env).status:
+        self._take_again(env)
+        if self._command("evaluate", overrides).status:
             raise RunsFailed("Some runs could not be evaluated; the causes have been printed.", self)
         return pd.read_csv(max(self._folder.evaluations_path.glob("*/summary.csv"), key=os.path.getmtime))
 

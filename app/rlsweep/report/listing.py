@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlsweep import digits
 from rlsweep.errors import UsageError
-from rlsweep.store.locate import name_of
+from rlsweep.store.locate import names_of
 from rlsweep.store.objective import RETURN, Objective
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 
@@ -39,7 +39,6 @@ def listing(runs_dir: Path) -> str:
 
 def _row(sweep: SweepFolder) -> list[str]:
     records = list(sweep.records().values())
-    begun = min((r.started for r in records if r.started), default=(sweep.path / "sweep.json").stat().st_mtime)
     counts, runs = (
         Counter[str](record.status if record.over else "interrupted" for record in records),
         len(sweep.runs()),
@@ -50,8 +49,8 @@ def _row(sweep: SweepFolder) -> list[str]:
         counts["damaged"] = runs - len(records)
         troubles = [f"{count} {what}" for what, count in counts.items() if count and what != "finished"]
         status = ", ".join(troubles) or ("interrupted" if {r.stage for r in records} == {"search"} else "finished")
-    age, size = _in_units(time.time() - begun, _AGES), _in_units(_bytes_in(sweep.path), _SIZES)
-    return [name_of(sweep), age, status, str(runs), size, str(sweep.path), _best(sweep)]
+    age, size = _in_units(time.time() - sweep.started, _AGES), _in_units(_bytes_in(sweep.path), _SIZES)
+    return [",".join(names_of(sweep)), age, status, str(runs), size, str(sweep.path), _best(sweep)]
 
 
 def _in_units(number: float, units: tuple[tuple[int, str], ...]) -> str:
@@ -69,16 +68,18 @@ def _bytes_in(folder: str | Path) -> int:
 
 
 def _best(sweep: SweepFolder) -> str:
-    """The first row of each environment in its last report."""
-    best: dict[str, str] = {}
-    with (
-        suppress(OSError, LookupError, ValueError, UsageError, csv.Error),
-        (sweep.report_path / "summary.csv").open(encoding="utf-8") as file,
-    ):
-        for row in csv.DictReader(file):
-            if row["environment"] not in best and (score := row.get("objective_mean", row["eval_return"])):
-                objective = Objective.parse(row.get("objective", RETURN))
-                label = f"{objective.label} " * (objective.metric != RETURN)
-                best[row["environment"]] = f"{label}{digits.shown(float(score))} ({row['configuration']})"
-    shown = [f"{name}: {text}" for name, text in best.items()]
+    """For each environment of its last report. Each budget has its own first rank."""
+    leaders: dict[str, list[tuple[float, str]]] = {}
+    with suppress(OSError, LookupError, ValueError, UsageError, csv.Error):
+        for row in csv.DictReader((sweep.report_path / "summary.csv").read_text("utf-8").splitlines(keepends=True)):
+            score, objective = (
+                row.get("objective_mean", row["eval_return"]),
+                Objective.parse(row.get("objective", RETURN)),
+            )
+            if score and row["rank"] in ("", "1") and row["algorithm"] != "baseline":
+                text = f"{objective.label} " * (objective.metric != RETURN) + digits.shown(float(score))
+                leaders.setdefault(row["environment"], []).append(
+                    (objective.sign * float(score), f"{text} ({row['configuration']})")
+                )
+    shown = [f"{name}: {max(own)[1]}" for name, own in leaders.items()]
     return "; ".join(shown[:_MOST_ENVIRONMENTS] + ["..."] * (len(shown) > _MOST_ENVIRONMENTS))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rlsweep.errors import UsageError, suggest
-from rlsweep.store.locate import name_of
+from rlsweep.store.locate import names_of
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder, sweeps_in
 
@@ -19,7 +19,7 @@ def look_up(where: str | Path, runs_dir: Path, passed_over: Callable[[SweepFolde
     sweeps = [sweep for sweep in reversed(sweeps_in(runs_dir)) if not passed_over(sweep)]
 
     def named(name: Path) -> SweepFolder | None:
-        fitting = (sweep for sweep in sweeps if str(name) in (LATEST, sweep.path.name) or str(name) == name_of(sweep))
+        fitting = (sweep for sweep in sweeps if str(name) in (LATEST, sweep.path.name) or str(name) in names_of(sweep))
         return SweepFolder(name) if SweepFolder(name).exists else next(fitting, None)
 
     if sweep := named(path):
@@ -30,7 +30,11 @@ def look_up(where: str | Path, runs_dir: Path, passed_over: Callable[[SweepFolde
         return path
     if len(path.parts) > 2 or path.is_absolute():
         raise UsageError(f"{path} does not exist.")
-    hint = f" {suggest(path.parts[0], {LATEST, *map(name_of, sweeps)})}" if sweeps else ""
+    hint = (
+        f" {suggest(path.parts[0], {LATEST, *(name for sweep in sweeps for name in names_of(sweep))})}"
+        if sweeps
+        else ""
+    )
     raise UsageError(f"{path} does not exist, and is not the name of a sweep in {runs_dir}.{hint}")
 
 

@@ -37,5 +37,8 @@ def runs_dir_of(sweep: SweepFolder) -> Path:
     return configured if (configured / "mlflow.db").exists() and not (around / "mlflow.db").exists() else around
 
 
-def name_of(sweep: SweepFolder) -> str:
-    return str(first_config(sweep).get("name", ""))
+def names_of(sweep: SweepFolder) -> list[str]:
+    """Several, if `name` was swept."""
+    if names := sweep.record().names:
+        return list(names)
+    return [str(first_config(sweep).get("name", ""))]

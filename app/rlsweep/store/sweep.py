@@ -36,6 +36,8 @@ class SweepRecord:
     """Whether the last command that had it got to its end, report and all."""
     variables: tuple[str, ...] = ()
     """The names of those that `hydra.job.env_set` set."""
+    started: float | None = None
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,12 @@ class SweepFolder:
         with reading(self.path / "sweep.json"):
             return SweepRecord(**read_json(self.path / "sweep.json"))
 
+    @property
+    def started(self) -> float:
+        """Where its record does not say, its first run's does."""
+        begun = self.record().started or next((run.started for run in self.records().values() if run.started), None)
+        return begun or (self.path / "sweep.json").stat().st_mtime
+
     def write(self, record: SweepRecord) -> None:
         write_json(self.path / "sweep.json", dataclasses.asdict(record))
 
@@ -157,9 +165,8 @@ def changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
 
 def sweeps_in(runs_dir: Path) -> list[SweepFolder]:
     """The oldest first, less any that this version cannot read."""
-    sweeps = []
+    starts = {}
     for path in sorted(runs_dir.glob("*/sweep.json")):
         with suppress(UsageError, OSError):
-            SweepFolder(path.parent).record()
-            sweeps.append(SweepFolder(path.parent))
-    return sweeps
+            starts[SweepFolder(path.parent)] = SweepFolder(path.parent).started
+    return sorted(starts, key=starts.__getitem__)

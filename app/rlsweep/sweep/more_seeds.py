@@ -12,6 +12,7 @@ from rlsweep.config.grid import axes_of
 from rlsweep.config.pairing import check_pairing
 from rlsweep.config.schema import parse_job, stored_config
 from rlsweep.errors import UsageError
+from rlsweep.settings import dotted
 from rlsweep.store.run import RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
 from rlsweep.sweep.machine import Machine
@@ -50,6 +51,9 @@ def plan(
             record, config = records[model], changed(model.config())
             if record.follows_seed or "seed}" in sweep.record().command:
                 raise UsageError(f"Another setting of {record.name} depends on its seed. {_INSTEAD}")
+            for name in record.swept:
+                if dotted(config).get(name) != dotted(model.config()).get(name):
+                    raise UsageError(f"{name} is swept, so new seeds cannot have another value of it. {_INSTEAD}")
             check_pairing(job := parse_job(config))
             jobs.append(job)
             config |= {name: stored_config(job, ())[name] for name in ("total_steps", "hardware")}

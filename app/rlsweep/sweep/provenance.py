@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import shlex
+import time
 import uuid
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -34,6 +35,8 @@ def new_sweep_record(
         _config_digest([*configs, {"study": study}], variables),
         code,
         variables=tuple(variables),
+        started=time.time(),
+        names=tuple(dict.fromkeys(config["name"] for config in configs)),
     )
 
 

@@ -15,6 +15,7 @@ from rlsweep.config.later_overrides import applied
 from rlsweep.config.pairing import check_pairing
 from rlsweep.config.schema import parse_job, stored_config
 from rlsweep.errors import Unfinished, UsageError
+from rlsweep.settings import dotted
 from rlsweep.store.added_settings import with_added_top
 from rlsweep.store.address import Address
 from rlsweep.store.locate import runs_dir_of, sweep_and_runs
@@ -55,8 +56,8 @@ def resume(path: Path, overrides: Sequence[str], empty_replay: bool = False, acc
 
 class _Changes:
     def __init__(self, overrides: Sequence[str]) -> None:
-        self.seeds = more_seeds.parse([line for line in overrides if line.startswith("seed=")])
-        overrides = [line for line in overrides if not line.startswith("seed=")]
+        self.seeds = more_seeds.parse(seeds := [line for line in overrides if line.lstrip("+").startswith("seed=")])
+        overrides = [line for line in overrides if line not in seeds]
         self.keys = {line.partition("=")[0].partition(".")[0].lstrip("+~") for line in overrides}
         for key in self.keys - set(_MAY_CHANGE):
             raise UsageError(
@@ -129,7 +130,9 @@ def _rewrite(sweep: SweepFolder, plans: Sequence[_Plan], changes: _Changes) -> N
     if new_code:
         print(f"The code of {' and '.join(new_code)} has changed, and the runs are tagged so.", file=sys.stderr)
     for run, job, old in plans:
-        run.reopen(old | {key: stored_config(job, ())[key] for key in changes.keys})
+        run.reopen(new := old | {key: stored_config(job, ())[key] for key in changes.keys})
+        before, after, swept = dotted(old), dotted(new), run.record().swept
+        run.update(swept=swept | {key: str(after[key]) for key in swept if before.get(key) != after.get(key)})
         if job.total_steps != old["total_steps"]:
             run.tag(extended_to=str(job.total_steps))
         if new_code:
