@@ -29,7 +29,8 @@ def suggest(wrong: object, choices: Iterable[object], prefix: str = "") -> str:
 
 
 def missing_extra(needed_by: str, extra: str) -> UsageError:
-    return UsageError(f"{needed_by} needs the {extra} extra. In rlsweep's folder, run: pip install '.[{extra}]'")
+    tools = ", which is built with SWIG and a C++ compiler" if extra == "box2d" else ""
+    return UsageError(f"{needed_by} needs the {extra} extra{tools}. In rlsweep's folder, run: pip install '.[{extra}]'")
 
 
 def describe(error: BaseException) -> str:

@@ -6,15 +6,13 @@ import types
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import llvmlite.binding
 import numba
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from rlsweep.caches import cache_folder
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _PACKAGE = Path(__file__).parent
 
@@ -30,7 +28,7 @@ def _cache_folder() -> Path:
 _CACHE_FOLDER = str(_cache_folder())
 
 
-def kernel(function: Function, **options: object) -> Function:
+def kernel[Function: Callable[..., object]](function: Function, **options: object) -> Function:
     """Compile on first use and keep the result on disk.
 
     Call a kernel with one set of argument types: processes that cache different signatures at once can mix them up.
@@ -67,7 +65,7 @@ def _parallel_twin(serial: Any) -> Any:
     return kernel(twin, parallel={"prange": True, **dict.fromkeys(others, False)})
 
 
-def subroutine(*kinds: Any) -> Callable[[Function], Function]:
+def subroutine[Function: Callable[..., object]](*kinds: Any) -> Callable[[Function], Function]:
     """For a large function that only kernels call, with arguments of these numba types and no result.
 
     It is compiled or loaded now, and called by name. numba would optimise it again inside each caller, for seconds.
@@ -90,6 +88,6 @@ def subroutine(*kinds: Any) -> Callable[[Function], Function]:
     return define
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., object]](function: Function) -> Function:
     """Let kernels call a function, which is compiled into them."""
     return register_jitable(error_model="numpy", forceinline=True)(function)

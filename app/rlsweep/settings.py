@@ -44,7 +44,7 @@ def dotted(config: dict[str, Any]) -> dict[str, Any]:
     return {".".join(keys): value for keys, value in flattened(config)}
 
 
-def at_most(settings: _Value, **limits: int) -> _Value:
+def at_most[Settings](settings: Settings, **limits: int) -> Settings:
     """A copy of a settings dataclass with these fields no larger."""
     given: Any = settings
     return dataclasses.replace(given, **{name: min(limit, getattr(given, name)) for name, limit in limits.items()})

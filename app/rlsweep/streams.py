@@ -90,7 +90,7 @@ class Streams:
         """The positions of `count` more streams for each run, at one draw each."""
         return self.integers(2**63, count)
 
-    def for_copies(self, count: int) -> "Streams":
+    def for_copies(self, count: int) -> Streams:
         """With a stream for each of so many copies, which share the first axis of a draw's shape."""
         streams = copy.copy(self)
         streams.positions = self.split(count).ravel()

@@ -115,7 +115,7 @@ def _declare_agent(parser: ArgumentParser) -> None:
     _declare_runs_dir(parser)
 
 
-def _saved(options: Namespace, where: str | Path, playing: bool) -> "Saved":
+def _saved(options: Namespace, where: str | Path, playing: bool) -> Saved:
     import torch
 
     from rlsweep.agent.saved import Saved
@@ -143,7 +143,7 @@ def _evaluate(options: Namespace) -> None:
     from rlsweep.store.sweep import SweepFolder
     from rlsweep.training.finding import is_run_id
 
-    def load(where: str | Path) -> "Saved":
+    def load(where: str | Path) -> Saved:
         return _saved(options, where, True).evaluated(episodes=options.episodes).overridden(options.overrides)
 
     where = options.run if is_run_id(options.run) else _looked_up(options.run, options)

@@ -152,7 +152,7 @@ def test_each_run_is_optimised_as_torch_would_alone(name, backend):
     optimiser = fused_optimiser(
         module, name, 1e-3, torch.tensor(rates)[:, None], torch.tensor(limits)[:, None], backend
     )
-    references = list(map(REFERENCES[name], alone, rates))
+    references = list(map(REFERENCES[name], alone, rates, strict=True))
     for _ in range(5):
         norms = optimiser.minimise(torch.cat([parameter.flatten(1).sin() for parameter in module], 1) * 155)
         for run, (parameters, reference) in enumerate(zip(alone, references, strict=True)):

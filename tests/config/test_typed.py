@@ -62,7 +62,7 @@ def test_any_overrides_give_one_config_with_m_without_it_and_from_hydras_compose
     def outcome(plan):
         try:
             return repr(plan())
-        except (UsageError, HydraException, ValueError):
+        except UsageError, HydraException, ValueError:
             return "refused"
 
     lines = [*ECHO, *lines]

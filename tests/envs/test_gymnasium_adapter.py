@@ -49,6 +49,7 @@ def test_adjacent_seeds_share_no_environment():
 
 
 def test_lunar_lander_is_gymnasiums_own():
+    pytest.importorskip("Box2D")
     envs, original = started("LunarLander-v3", copies=1), gymnasium.make("LunarLander-v3")
     original.reset(seed=int(Streams([0], "envs").integers(2**32, 1)[0, 0]))
     score, terminated = 0, False

@@ -156,7 +156,7 @@ def test_runs_of_a_killed_worker_carry_on_from_their_checkpoints_to_the_same_end
         assert "continuing from step" in one.log_path.read_text()
         assert results(one) == results(other)
         assert one.episodes_path.read_text() == other.episodes_path.read_text()
-        assert all(map(torch.equal, agent(one)["state"].values(), agent(other)["state"].values()))
+        assert all(map(torch.equal, agent(one)["state"].values(), agent(other)["state"].values(), strict=True))
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from rlsweep import jit
 from rlsweep.accelerate import fusing
 from rlsweep.accelerate.recording import Accelerated, OnArrays
 from rlsweep.accelerate.tape import taped
-from rlsweep.nn.backend import Backend, Function, Part
+from rlsweep.nn.backend import Backend
 
 Notify = Callable[[str], None]
 
@@ -37,10 +37,10 @@ class TunedBackend(Backend):
         jit.limit_threads(threads)  # a kernel's parts stay as they are, and so do its results
         super()._limit_threads(threads)
 
-    def accelerate(self, function: Function) -> Function:
+    def accelerate[Function: Callable[..., object]](self, function: Function) -> Function:
         return cast(Function, Accelerated(function, self.on_cpu, self._notify)) if self._record else function
 
-    def fuse(self, part: Part) -> Part:
+    def fuse[Part](self, part: Part) -> Part:
         return fusing.fused(part, self, self._notify) if self.on_cpu else part
 
     def on_arrays(self, function: Callable[..., Sequence[Tensor | None]]) -> Callable[..., list[Any]]:

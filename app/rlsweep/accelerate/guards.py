@@ -57,7 +57,8 @@ class Guards:
     def changed(self) -> str | None:
         """The name of something that is not as it was."""
         (measures, measured), (reads, values) = self._equal, self._same
-        if list(map(operator.call, measures)) == measured and all(map(operator.is_, map(operator.call, reads), values)):
+        is_same = map(operator.is_, map(operator.call, reads), values, strict=True)
+        if list(map(operator.call, measures)) == measured and all(is_same):
             return None
         return next((each.name for each in self._readings if not each.holds), None)
 
@@ -103,7 +104,7 @@ class Trace:
         finally:
             sys.settrace(before)
 
-    def lasting(self, later: "Trace") -> tuple[Guards, str | None]:
+    def lasting(self, later: Trace) -> tuple[Guards, str | None]:
         """Guards for what both calls could read, and the name of anything that differed for them, or has since."""
         for key in self._opaque.keys() & later._opaque.keys():
             later.obstacle = later.obstacle or f"it uses {self._opaque[key]}, whose state or effects cannot be followed"

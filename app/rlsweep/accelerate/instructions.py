@@ -66,7 +66,7 @@ def instructions_for(name: str, arguments: Any, options: dict[str, Any], result:
     else:
         try:
             code, *operands = _TRANSLATIONS[name](*arguments, **options)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return None
         each = [instruction(code, result, *operands)]
     return [one for one in each if one] if all(each) else None

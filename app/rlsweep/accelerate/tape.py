@@ -21,7 +21,7 @@ from rlsweep.accelerate.kernels.elementwise import COPY
 _CONSTANTS = "scalar_tensor", "full_like", "zeros_like", "ones_like", "zeros", "ones", "full", "new_zeros", "lift_fresh"
 _MOST_BYTES = 2**27  # a tape keeps every intermediate, such as a weight gradient for each step of an LSTM
 
-_observer: ContextVar["Observer | None"] = ContextVar("observer", default=None)
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 class Observer(TorchDispatchMode):

@@ -54,7 +54,7 @@ class Agent:
 
     def _act_on_rows(self, rows: Sequence[Any], masks: Sequence[Any], absent: np.ndarray) -> Any:
         spaces = self._spaces
-        frame = np.array([list(map(spaces.encode_observation, rows, masks))], spaces.observation_dtype)
+        frame = np.array([list(map(spaces.encode_observation, rows, masks, strict=True))], spaces.observation_dtype)
         if not np.isfinite(frame).all():
             raise ValueError("The observation has a NaN or infinite value.")
         if spaces.frames > 1:

@@ -38,7 +38,7 @@ class Saved:
     @classmethod
     def find(
         cls, where: str | Path, which: Which | None = None, runs_dir: str | Path = "runs", playing: bool = True
-    ) -> "Saved":
+    ) -> Saved:
         """Unless it is for `playing` its environment, the job has a stand-in with the checkpoint's own spaces."""
         with tempfile.TemporaryDirectory() as downloads:
             path, run, run_id, address = find_checkpoint(where, which, Path(runs_dir), Path(downloads))
@@ -47,13 +47,13 @@ class Saved:
         stand_in = StandIn(config["environment"]["name"], from_plain(spaces), str(where)) if spaces else None
         return cls(path.stem, parse_job(config, stand_in), content["step"], content["state"], run, run_id, address)
 
-    def evaluated(self, **settings: Any) -> "Saved":
+    def evaluated(self, **settings: Any) -> Saved:
         """With other settings of evaluation. None keeps the run's own."""
         changes = {name: value for name, value in settings.items() if value is not None}
         job = dataclasses.replace(self.job, evaluation=dataclasses.replace(self.job.evaluation, **changes))
         return dataclasses.replace(self, job=job)
 
-    def overridden(self, overrides: Sequence[str]) -> "Saved":
+    def overridden(self, overrides: Sequence[str]) -> Saved:
         """With the settings of evaluation that these overrides give."""
         config = with_evaluation_overrides(as_config(self.job), overrides)
         return dataclasses.replace(self, job=parse_job(config)) if overrides else self

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
@@ -16,11 +16,9 @@ from rlsweep.settings import per_run_names
 from rlsweep.state import State
 from rlsweep.streams import Streams
 
-Settings = TypeVar("Settings")
-
 
 @dataclass(frozen=True)
-class Group(Generic[Settings]):
+class Group[Settings]:
     """Runs that train as one program. Their settings differ only in fields marked `PerRun`."""
 
     runs: Sequence[Settings]

@@ -1,10 +1,8 @@
 """What a trainer's settings may offer. Each is optional: a dataclass of any fields will do."""
 
-from typing import Any, Protocol, Self, TypeGuard, TypeVar, runtime_checkable
+from typing import Any, Protocol, Self, TypeGuard, runtime_checkable
 
 from rlsweep import envs, nn
-
-Offer = TypeVar("Offer")
 
 
 @runtime_checkable
@@ -67,7 +65,7 @@ class MaySpread(Protocol):
 _known: dict[tuple[type, Any], bool] = {}
 
 
-def offers(settings: object, protocol: type[Offer]) -> TypeGuard[Offer]:
+def offers[Offer](settings: object, protocol: type[Offer]) -> TypeGuard[Offer]:
     """`isinstance`, which for a protocol is too slow to ask of 10,000 jobs."""
     if (key := (type(settings), protocol)) not in _known:
         _known[key] = isinstance(settings, protocol)

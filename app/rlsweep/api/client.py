@@ -76,7 +76,7 @@ class _Server:
             if sum(self._pass_on(pipe) for pipe in ready if pipe is not self._connection) == 0:
                 try:
                     return self._connection.recv()
-                except (EOFError, ConnectionError):
+                except EOFError, ConnectionError:
                     raise RuntimeError(f"rlsweep's process ended with the status {self._process.wait()}.") from None
 
     def _pass_on(self, pipe: Any) -> int:

@@ -1,7 +1,5 @@
 """A sweep and its runs, as Python sees them. Everything is read from the folders when it is asked for."""
 
-from __future__ import annotations
-
 import html
 import io
 import os

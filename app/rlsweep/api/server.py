@@ -69,7 +69,7 @@ def _run(order: Order, caller: Connection) -> None:
             command.join()
             ended = Ended(1, f"The command's process ended with the status {command.exitcode}.", None)
         caller.send(ended)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         command.terminate()
         raise
     finally:

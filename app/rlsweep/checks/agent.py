@@ -63,7 +63,7 @@ def loaded_against_trained(job: Job) -> Verdict:
     if not np.array_equal(expected, _actions(policy, observations)):
         return failed("Its best action differs each time. Without streams or noise, `act` must draw nothing at random.")
     loaded = saved.policy()
-    if not all(map(_agree, _features(policy, observations), _features(loaded, observations))):
+    if not all(map(_agree, _features(policy, observations), _features(loaded, observations), strict=True)):
         return failed("The loaded network.module gives other features. Keep its tensors in parameters or buffers.")
     if not _agree(expected, _actions(loaded, observations)):
         return failed(

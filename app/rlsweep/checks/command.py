@@ -4,14 +4,13 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
-from hydra._internal.utils import get_args_parser
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from rlsweep import credentials
 from rlsweep.checks.verdict import Verdict, failed
-from rlsweep.config.arguments import arrange_for_hydra
+from rlsweep.config.arguments import arrange_for_hydra, parse_as_hydra
 from rlsweep.config.compose import plan_single_run
 from rlsweep.config.explain import exit_on_bad_input
 from rlsweep.config.notes import notes_on
@@ -32,7 +31,7 @@ _CHECKS = {
 
 def check(arguments: list[str]) -> None:
     """The arguments are those of one run. Exits with status 1 if any check fails."""
-    if get_args_parser().parse_intermixed_args(arguments).multirun:
+    if parse_as_hydra(arguments).multirun:
         raise UsageError("rlsweep check takes the settings of one run. Leave out -m, and give each one value.")
     sys.argv[1:] = arrange_for_hydra([*arguments, "hydra.run.dir=."], ())  # which leaves no folder behind
     run_hydra(_check_config)

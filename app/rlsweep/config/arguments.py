@@ -1,6 +1,7 @@
 """Rearranges the command line so that Hydra takes it as the user meant it."""
 
 import sys
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Collection
 
 from hydra._internal.utils import get_args_parser
@@ -15,13 +16,29 @@ typed_for_sweep: list[str] = []
 """All the overrides of a command with -m that are not Hydra's own, in their order."""
 
 
+_check_help = ArgumentParser._check_help  # type: ignore[attr-defined]
+
+
+def _check_plain_help(parser: ArgumentParser, action: Action) -> None:
+    """Hydra 1.3 gives one flag an object in place of a help text, and argparse would refuse to build its parser."""
+    if isinstance(action.help, str):
+        _check_help(parser, action)
+
+
+ArgumentParser._check_help = _check_plain_help  # type: ignore[attr-defined]
+
+
+def parse_as_hydra(arguments: list[str]) -> Namespace:
+    return get_args_parser().parse_intermixed_args(arguments)
+
+
 def arrange_for_hydra(arguments: list[str], verbs: Collection[str]) -> list[str]:
     """Flags go first, which argparse needs, and in a sweep the settings of a group are kept for the sweeper.
 
     Hydra first composes without anything that is swept, and would refuse `environment=pong,breakout
     environment.history=2` because the default environment has no such setting.
     """
-    parsed = get_args_parser().parse_intermixed_args(arguments)
+    parsed = parse_as_hydra(arguments)
     arranged = [argument for argument in arguments if argument not in parsed.overrides]
     sweeps = parsed.multirun and not (parsed.cfg or parsed.info)
     for line in parsed.overrides:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Collection
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import pydantic
 
@@ -17,8 +17,6 @@ from rlsweep.store.added_settings import added_settings, with_added_top
 from rlsweep.store.migrations import network_as_trained
 from rlsweep.store.objective import Objective
 from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, Stop, TopLevel
-
-Settings = TypeVar("Settings")
 
 _NAMES = ("name", "id", "game", "module", "objective", "baselines", "metrics")
 _SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "stop", "episode_plot")
@@ -104,7 +102,7 @@ def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(kind)
 
 
-def parse_settings(
+def parse_settings[Settings](
     kind: type[Settings], values: dict[str, Any], prefix: str, fallback: dict[str, Any] | None = None
 ) -> Settings:
     if not dataclasses.is_dataclass(kind):

@@ -55,10 +55,10 @@ class Atari(Environment):
         )
 
     @property
-    def for_filming(self) -> "Atari":
+    def for_filming(self) -> Atari:
         return self
 
-    def make(self, runs: int, copies: int, threads: int) -> "AtariEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> AtariEnvs:
         return AtariEnvs(self, runs, copies, threads)
 
 

@@ -125,15 +125,15 @@ class Environment(ABC):
         return kwargs
 
     @property
-    def for_evaluation(self) -> "Environment":
+    def for_evaluation(self) -> Environment:
         return self
 
     @property
-    def for_filming(self) -> "Environment | None":
+    def for_filming(self) -> Environment | None:
         """Settings whose envs can give a `picture()`."""
         return None
 
     @property
-    def rules(self) -> dict[str, "Environment"]:
+    def rules(self) -> dict[str, Environment]:
         """Its own baselines, each as an environment that follows the rule whatever the actions are."""
         return {}

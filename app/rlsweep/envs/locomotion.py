@@ -139,7 +139,7 @@ class Locomotion(Environment):
     def for_filming(self) -> Gymnasium:
         return Gymnasium(self.name, f"{self.name.title().replace('_', '')}-v5", {}, ()).for_filming
 
-    def make(self, runs: int, copies: int, threads: int) -> "LocomotionEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> LocomotionEnvs:
         return LocomotionEnvs(self.model(), _TASKS[self.name], runs, copies)
 
 

@@ -73,7 +73,7 @@ class Spaces:
             self.mask,
         )
 
-    def stacked(self, frames: int) -> "Spaces":
+    def stacked(self, frames: int) -> Spaces:
         """For so many encoded observations along the first axis, the oldest first. Each has its own mask."""
         stacked, (first, *rest), older = copy.copy(self), self.observation_shape, (frames - 1) * self.frame_size
         stacked.frames = stacked.history = frames

@@ -38,7 +38,7 @@ class Rings:
         newest = np.array(mark or 0) - 1  # which gets its action a step later
         start = np.maximum(np.maximum(newest, self._written - self._slots), 0)
         env = np.repeat(np.arange(len(start)), self._written - start)
-        slot = np.concatenate(list(map(np.arange, start, self._written))) % self._slots
+        slot = np.concatenate(list(map(np.arange, start, self._written, strict=True))) % self._slots
         return env, slot, {name: ring[env, slot] for name, ring in self._rings.items()}
 
     def put(self, env: np.ndarray, slot: np.ndarray, contents: dict[str, np.ndarray]) -> None:

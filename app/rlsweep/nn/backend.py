@@ -1,14 +1,11 @@
 """Where a group's tensors are computed. This backend is plain torch, and `accelerate.TunedBackend` is the fast one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-
-Function = TypeVar("Function", bound=Callable[..., object])
-Part = TypeVar("Part")
 
 
 class Backend:
@@ -37,11 +34,11 @@ class Backend:
     def array(self, tensor: Tensor) -> np.ndarray:
         return (tensor if self.on_cpu else tensor.cpu()).numpy()
 
-    def accelerate(self, function: Function) -> Function:
+    def accelerate[Function: Callable[..., object]](self, function: Function) -> Function:
         """A function of tensors with the same results, and perhaps a faster one."""
         return function
 
-    def fuse(self, part: Part) -> Part:
+    def fuse[Part](self, part: Part) -> Part:
         """A layer, distribution or optimiser with the same results, and perhaps a faster one."""
         return part
 

@@ -56,11 +56,11 @@ class MultiCategorical(torch.nn.Module):
         return torch.cat([self._one.mode(part) for part in logits.split(self._choices, 2)], 2)
 
     def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
-        return torch.cat(list(map(self._one.sample, logits.split(self._choices, 2), noise.split(1, 2))), 2)
+        return torch.cat(list(map(self._one.sample, logits.split(self._choices, 2), noise.split(1, 2), strict=True)), 2)
 
     def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         log_probs, entropies = zip(
-            *map(self._one.score, logits.split(self._choices, 2), action.split(1, 2)), strict=True
+            *map(self._one.score, logits.split(self._choices, 2), action.split(1, 2), strict=True), strict=True
         )
         return torch.stack(log_probs, 2).sum(2), torch.stack(entropies, 2).sum(2)
 

@@ -1,7 +1,5 @@
 """The `network` config group, and the names that algorithms' settings use."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal

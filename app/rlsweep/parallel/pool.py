@@ -109,7 +109,7 @@ class Pool:
         self.members, self._name, self._first_number = members, name, first_number
 
     @classmethod
-    def start(cls, kind: Callable[..., Any], arguments: Sequence[Sequence[Any]], here: bool = False) -> "Pool":
+    def start(cls, kind: Callable[..., Any], arguments: Sequence[Sequence[Any]], here: bool = False) -> Pool:
         """An object for each set of arguments, in a process of its own. If `here`, the first is in this process."""
         members: list[Remote] = [InWorker(functools.partial(kind, *own)) for own in arguments[here:]]
         return cls([InThisProcess(kind(*arguments[0])), *members] if here else members)

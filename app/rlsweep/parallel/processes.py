@@ -77,7 +77,7 @@ class Channel:
 
 _notices: list[Connection] = []
 """In a worker, where it and its own workers write of stalls."""
-_unhurried: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+_unhurried: weakref.WeakSet[Worker] = weakref.WeakSet()
 
 
 def _hurry_workers() -> None:
@@ -162,7 +162,7 @@ class Worker:
         try:
             while self._connection.poll():
                 yield self._connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self._process.join(0.1)
 
     def send(self, message: object) -> None:

@@ -14,7 +14,7 @@ def repeat_when_lost(ending: type[BaseException]) -> None:
     """Python drops what a signal's handler raises inside a finaliser. When it drops this, send SIGTERM again."""
     usual = sys.unraisablehook
 
-    def notice(lost: "sys.UnraisableHookArgs") -> None:
+    def notice(lost: sys.UnraisableHookArgs) -> None:
         if lost.exc_type is ending:
             threading.Timer(0.01, terminate_main_thread).start()
         else:

@@ -14,7 +14,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import Any
 
 HURRY = signal.SIGUSR1
 """Tells a worker that its work is being stopped, though it is not to stop by itself."""
@@ -22,7 +22,6 @@ HURRY = signal.SIGUSR1
 Notify = Callable[[int | None, str], None]
 """Takes the run's row in its group, if that is known, and what to say of it."""
 
-Method = TypeVar("Method", bound=Callable[..., object])
 
 NOTICE_SECONDS = 30.0
 _PATIENCE_SECONDS = 5.0, 0.5  # once stopping: with the first call, and with those after one was cut short
@@ -34,7 +33,7 @@ class Stalled(BaseException):
     """Raised inside the call. It is no Exception, as a loop that retries would swallow that."""
 
 
-def watched(name: str) -> Callable[[Method], Method]:
+def watched[Method: Callable[..., object]](name: str) -> Callable[[Method], Method]:
     """Marks a method of an object that has its run's row as `run`. Notices call it by this name."""
 
     def mark(method: Method) -> Method:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from rlsweep.store.added_settings import learned_settings
 from rlsweep.store.objective import LENGTH, RETURN, Objective
 from rlsweep.store.run import EVAL_RETURN, RunFolder, RunRecord
 from rlsweep.store.sweep import SweepFolder, changed_code
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Result:
     """If not, its metrics are only the row of a later evaluation."""
 
     @classmethod
-    def read(cls, folder: RunFolder) -> "Result":
+    def read(cls, folder: RunFolder) -> Result:
         record, config, metrics = folder.read()
         settings = learned_settings(config)
         return cls(folder, record, settings, metrics, Objective.parse(settings["evaluation.objective"]))
@@ -85,7 +83,7 @@ class Result:
         )
 
 
-def grouped(results: Sequence[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped[Key: Hashable](results: Sequence[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
     groups: dict[Key, list[Result]] = {}
     for result in results:
         groups.setdefault(key(result), []).append(result)

@@ -21,7 +21,7 @@ class Address:
     """MLFLOW_TRACKING_URI, which may hold credentials; None for the database in `runs_dir`."""
 
     @classmethod
-    def of(cls, runs_dir: Path, launch_dir: Path) -> "Address":
+    def of(cls, runs_dir: Path, launch_dir: Path) -> Address:
         uri = os.environ.get("MLFLOW_TRACKING_URI") or None
         if uri and (uri.startswith("file:") or (":" not in uri and uri != "databricks")):
             raise UsageError(

@@ -65,5 +65,5 @@ def is_whole_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+    except OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error:
         return False

@@ -23,7 +23,7 @@ class Links:
     """By experiment: the key of the sweep's own view."""
 
     @classmethod
-    def of(cls, sweep: Path) -> "Links":
+    def of(cls, sweep: Path) -> Links:
         with suppress(Damaged), reading(sweep / "mlflow.json"):
             links = cls(**read_json(sweep / "mlflow.json"))
             links.server = links.server or serving(sweep.parent)

@@ -15,7 +15,7 @@ class Objective(NamedTuple):
     """-1 if lower is better."""
 
     @classmethod
-    def parse(cls, text: str) -> "Objective":
+    def parse(cls, text: str) -> Objective:
         direction, colon, metric = text.partition(":")
         metric = (metric if colon else text).removeprefix("eval/")
         metric = SUCCESS if metric == "is_success" else metric

@@ -19,7 +19,7 @@ class Machine:
     memory: int
 
     @classmethod
-    def for_jobs(cls, jobs: Sequence[Job], here: bool = False) -> "Machine":
+    def for_jobs(cls, jobs: Sequence[Job], here: bool = False) -> Machine:
         """This one, or what a Slurm task will get unless it is `here` already. Refuses jobs that cannot run on it."""
         hardware = jobs[0].hardware
         if hardware.executor and not here:

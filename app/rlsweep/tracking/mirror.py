@@ -50,7 +50,7 @@ class _Copy:
     uploaded: dict[Path, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, run: Run) -> "_Copy":
+    def of(cls, run: Run) -> _Copy:
         info = run.info
         ended = None if info.status == "RUNNING" else info.end_time
         return cls(

@@ -46,7 +46,7 @@ def serve(runs_dir: Path, port: int | None) -> None:
 def _is_free(port: int) -> bool:
     try:
         socket.create_server((_HOST, port)).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True
 

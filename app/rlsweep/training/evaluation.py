@@ -23,7 +23,7 @@ class Scores(NamedTuple):
     capped: np.ndarray
     records: np.ndarray
     """The `EPISODE` records, which have the environment's readings."""
-    baselines: dict[str, "Scores"]
+    baselines: dict[str, Scores]
     """On the same episodes."""
 
     def means(self, run: int) -> dict[str, float]:

@@ -1,7 +1,5 @@
 """One job's config, as frozen plain objects."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

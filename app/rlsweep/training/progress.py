@@ -49,7 +49,7 @@ class Display:
         )
         self._overall = self._bars.add_task("sweep", total=runs, text=f"0/{runs} runs", visible=runs > 1)
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> Display:
         self._bars.start()
         return self
 

@@ -42,7 +42,7 @@ class Trial(NamedTuple):
     start: Rows
     end: Rows
 
-    def far_from(self, other: "Trial") -> list[str]:
+    def far_from(self, other: Trial) -> list[str]:
         """What differs by more than rounding, as a share of how far it has moved.
 
         Adam magnifies the rounding of a gradient that should be 0, so a part is judged by most of its numbers.

@@ -40,7 +40,7 @@ class Genomes(NamedTuple):
     """NO_SEED for the parent unchanged."""
     scale: float
 
-    def take(self, rows: np.ndarray) -> "Genomes":
+    def take(self, rows: np.ndarray) -> Genomes:
         return Genomes(self.parent[rows], self.seed[rows], self.scale)
 
 

@@ -115,7 +115,7 @@ class GymnasiumEnvs(Envs):
 class ExclusiveEnvs(GymnasiumEnvs):
     """The one copy that may exist. When another batch needs it, this one is closed, and starts anew at its next use."""
 
-    _holder: ClassVar["ExclusiveEnvs | None"] = None
+    _holder: ClassVar[ExclusiveEnvs | None] = None
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe, 1, 1, 1, here=False)  # a process that ends lets go of whatever it held

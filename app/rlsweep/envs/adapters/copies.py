@@ -56,7 +56,7 @@ class Moved(NamedTuple):
     """What a copy of each run raised."""
 
     @classmethod
-    def still(cls, observation: np.ndarray, idle_rows: int) -> "Moved":
+    def still(cls, observation: np.ndarray, idle_rows: int) -> Moved:
         """No copy has moved. Each has so many rows that may idle."""
         count, observation, rows = len(observation), observation.copy(), NO_ROWS
         if idle_rows:

@@ -161,7 +161,9 @@ class Instance:
         """`ends` says that the episode has terminated, and `over` that it has ended in any way."""
         spaces, mask = handling.spaces, handling.mask and handling.mask.read(self.env, info, ends, over)
         if spaces.agent_names:
-            return np.stack(list(map(spaces.encode_observation, observation, mask or [None] * spaces.agents)))
+            return np.stack(
+                list(map(spaces.encode_observation, observation, mask or [None] * spaces.agents, strict=True))
+            )
         return spaces.encode_observation(observation, mask)
 
     @stalls.watched("close()")

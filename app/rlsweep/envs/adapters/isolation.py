@@ -55,11 +55,11 @@ class _RandomPlay:
         self._frames = self._play(make, handling, seeds)
 
     @staticmethod
-    def _play(make: Callable[[], Env], handling: Handling, seeds: Sequence[int]) -> Generator[list[Frame], None, None]:
+    def _play(make: Callable[[], Env], handling: Handling, seeds: Sequence[int]) -> Generator[list[Frame]]:
         with generators.lent(), ExitStack() as held:
             instances = [held.enter_context(closing(Instance(make, 0, seed, False))) for seed in seeds]
             starts = [instance.reset(seed) for instance, seed in zip(instances, seeds, strict=True)]
-            *others, last = map(random_play, instances, [handling] * len(seeds), starts, seeds)
+            *others, last = map(random_play, instances, [handling] * len(seeds), starts, seeds, strict=True)
             while True:
                 for other in others:
                     with suppress(Exception):

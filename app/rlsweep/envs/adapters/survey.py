@@ -118,7 +118,7 @@ class _Surveyor:
                 if len(frames) > self._steps or (len(frames) > _FEWEST_STEPS and last - began > seconds):
                     break
                 last = time.perf_counter()
-        except (nested.Mismatch, UsageError):
+        except nested.Mismatch, UsageError:
             raise
         except Exception:
             if not frames:
@@ -154,7 +154,7 @@ class _Surveyor:
             try:
                 again, one, other = self._play(instance.reset(SEED)), self._play_unseeded(), self._play_unseeded()
                 memoryless, found = self._history(first, again, one, other)
-            except (nested.Mismatch, UsageError):
+            except nested.Mismatch, UsageError:
                 raise
             except Exception:  # it has run out of days or files
                 memoryless, found = False, {"takes_turns": True}

@@ -39,7 +39,7 @@ class _Codec:
                 arrays[0].transpose(0, 3, 1, 2) if spaces.channels_last else arrays[0], np.uint8, order="C"
             )
         else:
-            plain = np.concatenate(list(map(self._flat, arrays, self._leaves)), 1, dtype=np.float32)
+            plain = np.concatenate(list(map(self._flat, arrays, self._leaves, strict=True)), 1, dtype=np.float32)
             plain = plain if spaces.units is None else plain / spaces.units
         if spaces.mask is None:
             return plain.reshape(self._count, *spaces.observation_shape)

@@ -91,7 +91,7 @@ def same(first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return all(same(first[key], second[key]) for key in first.keys() & second.keys())
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(same, first, second))
+        return len(first) == len(second) and all(map(same, first, second, strict=True))
     if isinstance(first, list | tuple | dict) or isinstance(second, list | tuple | dict):
         return False
     return bool(np.array_equal(first, second) or (np.any(first != first) and np.any(second != second)))  # or NaN

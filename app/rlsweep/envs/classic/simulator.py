@@ -69,7 +69,7 @@ class ClassicControl(Environment):
     def for_filming(self) -> Gymnasium:
         return Gymnasium(self.name, _task(self.name).ID, {}, ()).for_filming
 
-    def make(self, runs: int, copies: int, threads: int) -> "ClassicEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> ClassicEnvs:
         return ClassicEnvs(self, runs, copies)
 
 

@@ -31,7 +31,7 @@ class Economy(Environment):
         features = spaces.Box(-200, 50_000, (FEATURES,), np.float32)
         return Spaces(features, spaces.Discrete(ACTIONS), masked=self.masked, readings=("shaped_return",))
 
-    def make(self, runs: int, copies: int, threads: int) -> "EconomyEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> EconomyEnvs:
         return EconomyEnvs(self, runs, copies)
 
 

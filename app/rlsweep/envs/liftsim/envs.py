@@ -53,7 +53,7 @@ class LiftSim(Environment):
         actions = spaces.Discrete(view.choices(self.floors))
         return Spaces(features, actions, masked=view.MASKED, agents=self.cars, readings=_READINGS)
 
-    def make(self, runs: int, copies: int, threads: int) -> "LiftSimEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> LiftSimEnvs:
         return LiftSimEnvs(self, runs, copies)
 
     @property
@@ -61,11 +61,11 @@ class LiftSim(Environment):
         return self.cars * CAR.itemsize + 2 * self.floors * QUEUE.itemsize
 
     @property
-    def for_evaluation(self) -> "LiftSim":
+    def for_evaluation(self) -> LiftSim:
         return dataclasses.replace(self, staggered=False)
 
     @property
-    def for_filming(self) -> "LiftSim":
+    def for_filming(self) -> LiftSim:
         return dataclasses.replace(self, start_hour=12)  # at midnight there is nothing to see
 
     @property
@@ -74,7 +74,7 @@ class LiftSim(Environment):
 
 
 class _UnderTheRule(LiftSim):
-    def make(self, runs: int, copies: int, threads: int) -> "LiftSimEnvs":
+    def make(self, runs: int, copies: int, threads: int) -> LiftSimEnvs:
         return _DispatchedEnvs(self, runs, copies)
 
 
