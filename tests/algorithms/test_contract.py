@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import rlsweep_conf
 import torch
 
+import rlsweep_conf
 import toy_envs
 from jobs import assert_identical, evaluated, greedy_score, job, rows, train, trainer_for
 from rlsweep.accelerate import TunedBackend
@@ -34,6 +34,7 @@ SMALL["dqn"] += [
 SMALL["sac"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]
 SMALL["sac"] += ["normalise_observations=true"]
 SMALL["td3"] = [*SMALL["sac"], "target_noise_clip=0.1"]
+SMALL["xqc"] = [*SMALL["sac"], "critic_hidden=[24,24]", "atoms=21"]
 SMALL["ga"] = [
     "population=5",
     "parents=3",
@@ -49,6 +50,7 @@ ENVIRONMENTS = {
     "async_q": ["cartpole"],
     "sac": ["pendulum", "hopper"],
     "td3": ["pendulum"],
+    "xqc": ["pendulum"],
     "ga": ["cartpole", "hopper"],
     "a2c": ["cartpole", "pendulum"],
     "ppo": ["cartpole", "pendulum"],
@@ -60,7 +62,7 @@ CASES = [
 CASES += [("a2c", "network=lstm"), ("ppo", "network=lstm"), ("ppo", "environment=economy")]
 CASES += [("dqn", "environment=economy"), ("a2c", "environment=liftsim")]
 STEPS = 700
-CONTINUOUS = "sac", "td3"
+CONTINUOUS = "sac", "td3", "xqc"
 
 
 def small(algorithm, *overrides):
@@ -178,7 +180,7 @@ def value_of_the_constant_state(trainer):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga"}))
+@pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"ga", "xqc"}))  # its values are in test_xqc.py
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending(algorithm, ends):
     settings = ["gamma=0.9", "learning_rate=0.01", "num_envs=4", "normalise_observations=false"]
@@ -211,6 +213,7 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
         ("dqn", "discrete"),
         ("sac", "box"),
         ("td3", "box"),
+        ("xqc", "box"),
     ],
 )
 def test_it_learns_the_best_action_in_any_space(algorithm, actions):
@@ -301,7 +304,7 @@ def test_normalisation_and_residual_blocks_are_built_and_learned(algorithm, netw
     trainer = trainer_for(small(algorithm, environment, f"network.{network}"))
     start = rows(trainer.policy.state, 0)
     train(trainer, 400)
-    added = start.keys() - trainer_for(small(algorithm, environment)).policy.state.keys()
+    added = start.keys() - trainer_for(small(algorithm, environment, "network.normalisation=none")).policy.state.keys()
     assert added or algorithm == "ga"  # whose weights are one vector
     assert all(not x.equal(start[name]) for name, x in rows(trainer.policy.state, 0).items() if name in added)
 

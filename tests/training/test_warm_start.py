@@ -17,7 +17,7 @@ from rlsweep.training.warm_start import begin_from, prepare
 
 
 def small(algorithm, *overrides):
-    environment = "pendulum" if algorithm in ("sac", "td3") else "cartpole"
+    environment = "pendulum" if algorithm in ("sac", "td3", "xqc") else "cartpole"
     one = job(f"algorithm={algorithm}", f"environment={environment}", "preset=none", "network.hidden=[8]", *overrides)
     return dataclasses.replace(one, algorithm=one.algorithm.shrunk(), total_steps=1000), one
 

@@ -52,7 +52,7 @@ def spread(*shape: int) -> Tensor:
     return torch.from_numpy(np.sin(np.arange(math.prod(shape)) ** 1.5).astype(np.float32)).view(shape)
 
 
-def _array(x: Tensor) -> np.ndarray:
+def array_of(x: Tensor) -> np.ndarray:
     return x.detach().contiguous().numpy()
 
 
@@ -83,7 +83,7 @@ class FusedDense(Fused, Dense):
             return super().forward(x)  # which says what is wrong, where a kernel would read out of bounds
         if torch.is_grad_enabled():
             return _DenseFunction.apply(x, weights, self._kernel, super().forward)
-        return self._kernel.forward(_array(x), _array(weights), keep_hidden=False)[0]
+        return self._kernel.forward(array_of(x), array_of(weights), keep_hidden=False)[0]
 
 
 class _DenseKernel:
@@ -113,7 +113,7 @@ class _DenseFunction(torch.autograd.Function):
     def forward(context: Any, x: Tensor, weights: Tensor, kernel: _DenseKernel, plain: Any) -> Tensor:
         context.save_for_backward(x, weights)
         context.plain = plain
-        context.kernel, context.arrays = kernel, (arrays := (_array(x), _array(weights)))
+        context.kernel, context.arrays = kernel, (arrays := (array_of(x), array_of(weights)))
         out, context.hidden = kernel.forward(*arrays, keep_hidden=True)
         return out
 
@@ -121,14 +121,14 @@ class _DenseFunction(torch.autograd.Function):
     def backward(context: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         (x, weights), (wants_x, wants_weights, *_) = context.saved_tensors, context.needs_input_grad
         if torch.is_grad_enabled():
-            return _differentiable(context, context.plain(x), by_out)
+            return differentiable(context, context.plain(x), by_out)
         by_x = torch.empty(len(x), x.shape[1] * wants_x, x.shape[2])
         by_weights = torch.empty(len(weights), weights.shape[1] * wants_weights)
-        context.kernel.backward(*context.arrays, context.hidden, _array(by_out), by_weights.numpy(), by_x.numpy())
+        context.kernel.backward(*context.arrays, context.hidden, array_of(by_out), by_weights.numpy(), by_x.numpy())
         return by_x if wants_x else None, by_weights if wants_weights else None, None, None
 
 
-def _differentiable(context: Any, plain_outputs: Any, by_outputs: Any) -> tuple[Tensor | None, ...]:
+def differentiable(context: Any, plain_outputs: Any, by_outputs: Any) -> tuple[Tensor | None, ...]:
     """For a backward pass that is itself to be differentiated, as in a gradient penalty. No kernel can be."""
     wanted = list(itertools.compress(context.saved_tensors, context.needs_input_grad))
     gradients = iter(torch.autograd.grad(plain_outputs, wanted, by_outputs, create_graph=True))
@@ -147,7 +147,7 @@ class FusedCategorical(Fused, Categorical):
         if not _fit(logits, noise, torch.float32):
             return super().sample(logits, noise)
         action = torch.empty(noise.shape, dtype=torch.int64)
-        taped(categorical.sample, _array(logits), _array(noise), action.numpy())
+        taped(categorical.sample, array_of(logits), array_of(noise), action.numpy())
         return action
 
     def score(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
@@ -166,15 +166,15 @@ class _CategoricalFunction(torch.autograd.Function):
         context.plain = plain
         log_prob, entropy = torch.empty(logits.shape[:2]), torch.empty(logits.shape[:2])
         context.slopes = np.empty((2, *logits.shape), np.float32)
-        taped(categorical.score, _array(logits), _array(action), log_prob.numpy(), entropy.numpy(), context.slopes)
+        taped(categorical.score, array_of(logits), array_of(action), log_prob.numpy(), entropy.numpy(), context.slopes)
         return log_prob, entropy
 
     @staticmethod
     def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
-            return _differentiable(context, context.plain(*context.saved_tensors), (by_log_prob, by_entropy))
+            return differentiable(context, context.plain(*context.saved_tensors), (by_log_prob, by_entropy))
         out = torch.empty(context.slopes.shape[1:])
-        taped(categorical.backward, context.slopes, _array(by_log_prob), _array(by_entropy), out.numpy())
+        taped(categorical.backward, context.slopes, array_of(by_log_prob), array_of(by_entropy), out.numpy())
         return out, None, None
 
 

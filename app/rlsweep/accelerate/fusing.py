@@ -10,8 +10,10 @@ from typing import Any, cast
 import torch
 
 from rlsweep.accelerate.fused import Fused, FusedCategorical, FusedDense, FusedOptimiser
+from rlsweep.accelerate.fused_batch_norm import FusedBatchNorm
 from rlsweep.accelerate.fused_convolutions import FusedConvolutions
 from rlsweep.nn.backend import Backend
+from rlsweep.nn.blocks import BatchNorm
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.dense import Dense
 from rlsweep.nn.distributions import Categorical
@@ -20,6 +22,7 @@ from rlsweep.nn.optimiser import Optimiser
 # By exact type: a subclass may do anything.
 _FORMS: dict[type, type[Fused]] = {
     Dense: FusedDense,
+    BatchNorm: FusedBatchNorm,
     Categorical: FusedCategorical,
     Optimiser: FusedOptimiser,
     Convolutions: FusedConvolutions,

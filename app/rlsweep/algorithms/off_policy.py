@@ -45,12 +45,19 @@ class OffPolicySettings(DescentSettings):
 class ReplayBuffer:
     """A policy's environments, and the replay that they fill."""
 
-    def __init__(self, group: Group[Any], policy: nn.Exploring, persistence: float = 0.0) -> None:
-        """`persistence` times epsilon is the chance of repeating the last action."""
+    def __init__(
+        self,
+        group: Group[Any],
+        policy: nn.Exploring,
+        persistence: float = 0.0,
+        unit: experience.RewardUnit | None = None,
+    ) -> None:
+        """`persistence` times epsilon is the chance of repeating the last action. Rewards are divided by `unit`."""
         self._settings, self._policy, self._backend = group.settings, policy, group.backend
         self._gamma, self._draws = group.per_run_array("gamma"), group.streams("replay")
         self._envs = group.start_envs(self._settings.num_envs)
-        options = self._settings.replay_size, self._settings.normalise_rewards, persistence
+        unit = (unit or experience.RewardUnit(len(group.runs))) if self._settings.normalise_rewards else None
+        options = self._settings.replay_size, unit, persistence
         self._collector = experience.ReplayCollector(
             self._envs,
             group.spaces,

@@ -9,7 +9,9 @@ from .returns import advantages as advantages
 from .returns import discounted_sums as discounted_sums
 from .returns import explained_variance as explained_variance
 from .returns import standardised as standardised
+from .reward_scaler import ReturnUnit as ReturnUnit
 from .reward_scaler import RewardScaler as RewardScaler
+from .reward_scaler import RewardUnit as RewardUnit
 from .rollout import Rollout as Rollout
 from .rollout_collector import RolloutCollector as RolloutCollector
 from .rollout_worker import RolloutWorker as RolloutWorker

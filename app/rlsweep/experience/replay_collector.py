@@ -18,7 +18,7 @@ class ReplayCollector:
         envs: Envs,
         spaces: Spaces,
         replay_size: int,
-        normalise_rewards: bool,
+        unit: RewardUnit | None,
         persistence: float,
         streams: Streams,
         backend: Backend,
@@ -27,9 +27,11 @@ class ReplayCollector:
         """The last action is repeated with chance persistence * epsilon (after Dabney et al. 2021)."""
         self.envs, self._spaces, self._streams = envs, spaces, streams
         self.replay = Replay(spaces, replay_size, envs.observation, backend, packing)
-        self._unit = RewardUnit(streams.runs) if normalise_rewards else None
+        self._unit = unit
         self._left_at: np.ndarray | None = None
         self._persistence, self._action = persistence, np.zeros((*envs.observation.shape[:2], 1), np.int64)
+        if persistence and not spaces.choices:
+            self._action = np.tile(spaces.centre_and_reach[0].astype(np.float32), self._action.shape)
 
     @property
     def state(self) -> State:
@@ -48,14 +50,14 @@ class ReplayCollector:
             policy.prepare.learn(self.envs.observation)
             action = policy.explore(self.envs.observation, epsilon, self._streams)
             if self._persistence:
-                repeats = self._streams.uniform(*action.shape[1:]) < self._persistence * epsilon
+                repeats = self._streams.uniform(action.shape[1], 1) < self._persistence * epsilon
                 if self._spaces.mask:
                     repeats &= np.take_along_axis(self._spaces.allowed(self.envs.observation), self._action, 2)
                 action = self._action[:] = np.where(repeats, self._action, action)
             step = self.envs.step(action)
             self.replay.add(action, step, self.envs.observation)
             if self._unit:
-                self._unit.add(step.reward)
+                self._unit.add(step.reward, step.terminated | step.truncated)
         self._left_at = self.envs.observation
         return self.envs.episodes.drain()
 

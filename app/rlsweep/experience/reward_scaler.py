@@ -71,7 +71,7 @@ class RewardUnit:
     def state(self) -> State:
         return {"sums": self._sums}
 
-    def add(self, reward: np.ndarray) -> None:
+    def add(self, reward: np.ndarray, ended: np.ndarray | None = None) -> None:
         _add_sizes(reward, self._sums)
 
     @property
@@ -79,3 +79,34 @@ class RewardUnit:
         """[runs, 1], and 1 until there is a reward."""
         count, squares = self._sums[:, :1], self._sums[:, 1:]
         return np.sqrt((squares + (count == 0)) / np.maximum(count, 1)).astype(np.float32)
+
+
+class ReturnUnit(RewardUnit):
+    """The deviation of the discounted return so far, or more if the largest such return would be over `limit` units."""
+
+    def __init__(self, gamma: np.ndarray, copies: int, limit: float) -> None:
+        self._gamma, self._limit = gamma[:, None], limit
+        self._returns, self._sums = np.zeros((len(gamma), copies)), np.zeros((len(gamma), 4))
+
+    @property
+    def state(self) -> State:
+        return {"returns": self._returns, "sums": self._sums}
+
+    def add(self, reward: np.ndarray, ended: np.ndarray | None = None) -> None:
+        _add_returns(reward, ended, self._gamma, self._returns, self._sums)
+
+    @property
+    def value(self) -> np.ndarray:
+        count, _, squares, largest = self._sums.T[:, :, None]
+        unit = np.maximum(np.sqrt(squares / np.maximum(count, 1)), largest / self._limit)
+        return (unit + (unit == 0)).astype(np.float32)
+
+
+@kernel
+def _add_returns(
+    reward: np.ndarray, ended: np.ndarray, gamma: np.ndarray, returns: np.ndarray, sums: np.ndarray
+) -> None:
+    for run, env in np.ndindex(reward.shape):
+        value = gamma[run, 0] * returns[run, env] + reward[run, env]
+        add_sample(sums[run], value)
+        sums[run, 3], returns[run, env] = max(sums[run, 3], abs(value)), 0 if ended[run, env] else value

@@ -4,11 +4,13 @@ from .backend import Backend as Backend
 from .blocks import BatchNorm as BatchNorm
 from .blocks import LayerNorm as LayerNorm
 from .blocks import Residual as Residual
+from .blocks import set_batch_norm as set_batch_norm
 from .body import Body as Body
 from .body import Head as Head
 from .body import precision_of as precision_of
 from .continuous import ContinuousPolicy as ContinuousPolicy
 from .continuous import TwinCritics as TwinCritics
+from .dense import to_unit_length as to_unit_length
 from .masks import FORBIDDEN as FORBIDDEN
 from .optimiser import Optimiser as Optimiser
 from .policy import Exploring as Exploring

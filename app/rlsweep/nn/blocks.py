@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from rlsweep.nn.dense import ACTIVATIONS
 
-_EPSILON = 1e-5
+EPSILON = 1e-5
 
 
 class _Norm(torch.nn.Module):
@@ -20,7 +20,7 @@ class LayerNorm(_Norm):
     """Ba et al. (2016)."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, x.shape[2:], eps=_EPSILON) * self.weight + self.bias
+        return functional.layer_norm(x, x.shape[2:], eps=EPSILON) * self.weight + self.bias
 
 
 class BatchNorm(_Norm):
@@ -28,22 +28,32 @@ class BatchNorm(_Norm):
 
     def __init__(self, runs: int, width: int, momentum: float = 0.1) -> None:
         super().__init__(runs, width)
-        self._momentum = momentum
+        self.momentum, self.always_on_batch = momentum, False
         self.running_mean = torch.nn.Buffer(torch.zeros(runs, 1, width))
         self.running_var = torch.nn.Buffer(torch.ones(runs, 1, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (torch.is_grad_enabled() and self.weight.requires_grad):
-            return (x - self.running_mean) * (self.weight / (self.running_var + _EPSILON).sqrt()) + self.bias
+        if not (self.always_on_batch or (torch.is_grad_enabled() and self.weight.requires_grad)):
+            return (x - self.running_mean) * (self.weight / (self.running_var + EPSILON).sqrt()) + self.bias
         if (batch := x.shape[1]) < 2:
             raise ValueError("batch normalisation cannot learn from one sample; use network.normalisation=layer")
+        out, mean, variance = self._on_batch(x)
+        with torch.no_grad():
+            self.running_mean.add_(self.momentum * (mean - self.running_mean))
+            self.running_var.add_(self.momentum * (variance * (batch / (batch - 1)) - self.running_var))
+        return out
+
+    def _on_batch(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mean = x.mean(1, keepdim=True)
         centred = x - mean
         variance = (centred * centred).mean(1, keepdim=True)
-        with torch.no_grad():
-            self.running_mean.add_(self._momentum * (mean - self.running_mean))
-            self.running_var.add_(self._momentum * (variance * (batch / (batch - 1)) - self.running_var))
-        return centred * (self.weight / (variance + _EPSILON).sqrt()) + self.bias
+        return centred * (self.weight / (variance + EPSILON).sqrt()) + self.bias, mean, variance
+
+
+def set_batch_norm(network: torch.nn.Module, momentum: float, always_on_batch: bool = False) -> None:
+    for layer in network.modules():
+        if isinstance(layer, BatchNorm):
+            layer.momentum, layer.always_on_batch = momentum, always_on_batch
 
 
 class Residual(torch.nn.Sequential):

@@ -45,7 +45,11 @@ class _Layers:
 
     def norm(self, width: int) -> list[torch.nn.Module]:
         kind = NORMS.get(self._network.normalisation)
-        return [kind(self._streams.runs * self._members, width).to(self._backend.device)] if kind else []
+        return (
+            [self._backend.fuse(kind(self._streams.runs * self._members, width).to(self._backend.device))]
+            if kind
+            else []
+        )
 
     def residual(self, width: int, inner: int) -> list[torch.nn.Module]:
         return [Residual(*self.norm(width), self.dense([self.weights(width, inner), self.weights(inner, width, 0.1)]))]

@@ -60,9 +60,9 @@ class ContinuousPolicy(torch.nn.Module):
 class TwinCritics(torch.nn.Module):
     """Two estimates of Q(s, a). They share only a module of the user's."""
 
-    def __init__(self, network: Network, spaces: Spaces, streams: Streams, backend: Backend) -> None:
+    def __init__(self, network: Network, spaces: Spaces, streams: Streams, backend: Backend, outputs: int = 1) -> None:
         super().__init__()
-        self._runs, heads = streams.runs, [Head(1, gain=1.0)]
+        self._runs, heads = streams.runs, [Head(outputs, gain=1.0)]
         self.body = Body(network, spaces, heads, streams, backend, extra_inputs=spaces.action_size, members=2)
 
     @property

@@ -24,10 +24,23 @@ class Dense(torch.nn.Module):
         self.is_wide = any(min(shape) >= BF16_WIDTH for shape in self.shapes)
         self.in_bf16 = self.is_wide and backend.bf16 and not backend.on_cpu  # where torch's casts cost too much
 
-    def forward(self, x: Tensor) -> Tensor:
+    def layers(self) -> list[tuple[Tensor, Tensor]]:
+        """Views of each weight [runs, inputs, outputs] and bias [runs, 1, outputs]."""
         parts = self.weights.split([size for inputs, outputs in self.shapes for size in (inputs * outputs, outputs)], 1)
-        for index, (weight, bias, shape) in enumerate(zip(parts[::2], parts[1::2], self.shapes, strict=True)):
+        each = zip(parts[::2], parts[1::2], self.shapes, strict=True)
+        return [(weight.unflatten(1, shape), bias.unsqueeze(1)) for weight, bias, shape in each]
+
+    def forward(self, x: Tensor) -> Tensor:
+        for index, (weight, bias) in enumerate(self.layers()):
             x = ACTIVATIONS[self.activations[index - 1]](x) if index else x
-            dtype = torch.bfloat16 if self.in_bf16 and min(shape) >= BF16_WIDTH else x.dtype
-            x = torch.baddbmm(bias.unsqueeze(1).to(dtype), x.to(dtype), weight.unflatten(1, shape).to(dtype)).float()
+            dtype = torch.bfloat16 if self.in_bf16 and min(weight.shape[1:]) >= BF16_WIDTH else x.dtype
+            x = torch.baddbmm(bias.to(dtype), x.to(dtype), weight.to(dtype)).float()
         return x
+
+
+@torch.no_grad()
+def to_unit_length(network: torch.nn.Module) -> None:
+    """Scales the incoming weights of each unit of its dense layers to length 1."""
+    for dense in (layer for layer in network.modules() if isinstance(layer, Dense)):
+        for weight, _ in dense.layers():
+            weight.div_((weight * weight).sum(1, keepdim=True).sqrt())
