@@ -43,5 +43,7 @@ def test_a_time_limit_is_not_an_ending_and_weights_keep_their_length(ends):
     trainer = trainer_for(job(*SMALL, *rates, *plain, *toy_envs.overrides("Constant", ends=ends, continuous=True)))
     q = train(trainer, 1500).metrics["q"].mean().item()
     assert 1.5 < q < 2.7 if ends else q == pytest.approx(1 / 0.3, abs=0.15)
-    for dense in (layer for layer in [*trainer.policy.modules(), *trainer._critics.modules()] if isinstance(layer, Dense)):
+    for dense in (
+        layer for layer in [*trainer.policy.modules(), *trainer._critics.modules()] if isinstance(layer, Dense)
+    ):
         assert all(torch.allclose(weight.norm(dim=1), torch.ones(1)) for weight, _ in dense.layers())

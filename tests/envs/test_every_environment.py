@@ -37,7 +37,7 @@ def refusal(algorithm, spaces):
         return "needs discrete actions"
     if algorithm == "sac" and spaces.action_kind != "continuous":
         return "needs continuous actions"
-    return "takes neither images" if algorithm in ("ga", "sac") and spaces.pixels else None
+    return "takes no images" if algorithm == "ga" and spaces.pixels else None
 
 
 @pytest.mark.parametrize("environment", ENVIRONMENTS, ids=" ".join)

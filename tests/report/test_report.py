@@ -219,7 +219,7 @@ def test_nothing_shown_runs_past_the_seeds_and_too_few_of_them_are_called_so(tmp
     runs = [(record(seed, kind=kind), {1: 9, 2: x}) for kind, own in scores.items() for seed, x in enumerate(own)]
     told = write_report([sweep := sweep_of(tmp_path, *runs)], sweep.report_path).told
     assert "80.0 to 500.0" in told and "too few seeds to tell it from ppo kind=b" in told
-    assert re.search(r"rlsweep -m 'seed=range\(2,\d+\)'", told)
+    assert re.search(r"rlsweep resume \S+ 'seed=range\(2,\d+\)'", told)
     (axes,) = curve_figures.figure(tables.curves(read(sweep)), tables.summary(read(sweep)), {}).axes
     assert max(band.get_paths()[0].vertices[:, 1].max() for band in axes.collections) == 500
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,8 +23,12 @@ class FusedBatchNorm(Fused, BatchNorm):
         self._threads = backend.threads
 
     @staticmethod
-    def example(variant: None, swap: Swap) -> Sequence[Tensor]:
-        norm = swap(BatchNorm(2, 5))
+    def variant(plain: BatchNorm) -> bool:
+        return plain.relu
+
+    @staticmethod
+    def example(variant: bool, swap: Swap) -> Sequence[Tensor]:
+        norm = swap(BatchNorm(2, 5, relu=variant))
         norm.weight.data, norm.bias.data = spread(2, 2, 1, 5)
         out = norm(x := (3 * spread(2, 7, 5) + 1).requires_grad_())
         return (
@@ -36,20 +41,21 @@ class FusedBatchNorm(Fused, BatchNorm):
         if x.dtype != torch.float32 or x.ndim != 3 or x[:, :1].shape != self.weight.shape:
             return super()._on_batch(x)
         parts = max(1, min(self._threads, len(x), x.numel() // _VALUES_FOR_A_THREAD))
-        out, moments = _Function.apply(x, self.weight, self.bias, parts, super()._on_batch)
+        out, moments = _Function.apply(x, self.weight, self.bias, self.relu, parts, super()._on_batch)
         return out, moments[0], moments[1]
 
 
 class _Function(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, parts: int, plain: Any) -> tuple[Tensor, Tensor]:
-        out, moments, arrays = torch.empty(x.shape), torch.empty(2, *weight.shape), (array_of(x), array_of(weight))
-        taped(
-            in_parts(batch_norm.forward, parts), *arrays, array_of(bias), EPSILON, moments.numpy(), out.numpy(), parts
-        )
+    def forward(
+        context: Any, x: Tensor, weight: Tensor, bias: Tensor, relu: bool, parts: int, plain: Any
+    ) -> tuple[Tensor, Tensor]:
+        out, moments, given = torch.empty(x.shape), torch.empty(2, *weight.shape), (array_of(x), array_of(weight))
+        rest = EPSILON, np.float32(0 if relu else -np.inf), moments.numpy(), out.numpy()
+        taped(in_parts(batch_norm.forward, parts), *given, array_of(bias), *rest, parts)
         context.save_for_backward(x, weight, bias)
         context.mark_non_differentiable(moments)
-        context.arrays, context.parts, context.plain = (*arrays, EPSILON, moments.numpy()), parts, plain
+        context.arrays, context.parts, context.plain = (*given, *rest), parts, plain
         return out, moments
 
     @staticmethod
@@ -60,4 +66,4 @@ class _Function(torch.autograd.Function):
         by_x, by_affine = torch.empty(x.shape), torch.empty(2, *weight.shape)
         gradients = array_of(by_out), by_x.numpy(), by_affine.numpy()
         taped(in_parts(batch_norm.backward, context.parts), *context.arrays, *gradients, context.parts)
-        return by_x, by_affine[0], by_affine[1], None, None
+        return by_x, by_affine[0], by_affine[1], None, None, None

@@ -25,11 +25,12 @@ class SparseConvolutions(torch.autograd.Function):
         In place of `words` of bytes it takes floats, as blocks [batch, y, x, values].
         """
         *filters, matrix, bias = (values.detach() for values in weights)
+        fresh: np.ndarray
         if words.is_floating_point():
             inputs, fresh = (words.flatten(2).flatten(0, 1).numpy(), _NO_WORDS), np.empty(words.shape[:3], bool)
             taped(pixels.mark_changed_blocks, words.numpy().view(np.int32), fresh)
         else:
-            inputs, fresh = (_NOTHING, words.numpy()), np.empty(tuple(words.shape[::2]), bool)
+            inputs, fresh = (_NOTHING, words.numpy()), np.empty(words.shape[::2], bool)
             taped(pixels.mark_changes, words.numpy(), fresh)
         context.layers = []
         for own, own_bias, stride in zip(filters[::2], filters[1::2], strides, strict=True):

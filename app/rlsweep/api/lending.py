@@ -42,6 +42,8 @@ class _Survey(cloudpickle.Pickler):
         self.reached[id(thing)] = thing
         if isinstance(thing, types.CodeType):
             return thing.co_code, thing.co_names, thing.co_consts
+        if type(thing) is dict and "__firstlineno__" in thing:  # a class's attributes
+            return [item for item in thing.items() if item[0] != "__firstlineno__"]
         if isinstance(thing, generators.KINDS):
             return 0  # they are seeded anew for each run
         if type(thing).__module__.startswith("gymnasium.spaces"):

@@ -26,15 +26,16 @@ class LayerNorm(_Norm):
 class BatchNorm(_Norm):
     """Ioffe and Szegedy (2015). A pass that is learned from uses each run's batch; others, its running values."""
 
-    def __init__(self, runs: int, width: int, momentum: float = 0.1) -> None:
+    def __init__(self, runs: int, width: int, momentum: float = 0.1, relu: bool = False) -> None:
+        """With `relu`, it ends in that activation, which a kernel can then do in the same pass."""
         super().__init__(runs, width)
-        self.momentum, self.always_on_batch = momentum, False
+        self.momentum, self.relu, self.always_on_batch = momentum, relu, False
         self.running_mean = torch.nn.Buffer(torch.zeros(runs, 1, width))
         self.running_var = torch.nn.Buffer(torch.ones(runs, 1, width))
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.always_on_batch or (torch.is_grad_enabled() and self.weight.requires_grad)):
-            return (x - self.running_mean) * (self.weight / (self.running_var + EPSILON).sqrt()) + self.bias
+            return self._scaled(x - self.running_mean, self.running_var)
         if (batch := x.shape[1]) < 2:
             raise ValueError("batch normalisation cannot learn from one sample; use network.normalisation=layer")
         out, mean, variance = self._on_batch(x)
@@ -47,7 +48,11 @@ class BatchNorm(_Norm):
         mean = x.mean(1, keepdim=True)
         centred = x - mean
         variance = (centred * centred).mean(1, keepdim=True)
-        return centred * (self.weight / (variance + EPSILON).sqrt()) + self.bias, mean, variance
+        return self._scaled(centred, variance), mean, variance
+
+    def _scaled(self, centred: Tensor, variance: Tensor) -> Tensor:
+        out = centred * (self.weight / (variance + EPSILON).sqrt()) + self.bias
+        return out.relu() if self.relu else out
 
 
 def set_batch_norm(network: torch.nn.Module, momentum: float, always_on_batch: bool = False) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlsweep.envs import Spaces
 from rlsweep.nn.backend import Backend
-from rlsweep.nn.blocks import NORMS, Activation, Residual
+from rlsweep.nn.blocks import NORMS, Activation, BatchNorm, Residual
 from rlsweep.nn.convolutions import Convolutions
 from rlsweep.nn.dense import ACTIVATIONS, Dense
 from rlsweep.nn.image_normaliser import pixel_unit
@@ -51,6 +51,14 @@ class _Layers:
             else []
         )
 
+    def activated(self, width: int, activation: str) -> list[torch.nn.Module]:
+        """Any normalisation, and then the activation."""
+        if (self._network.normalisation, activation) != ("batch", "relu"):
+            return [*self.norm(width), Activation(activation)]
+        return [
+            self._backend.fuse(BatchNorm(self._streams.runs * self._members, width, relu=True).to(self._backend.device))
+        ]
+
     def residual(self, width: int, inner: int) -> list[torch.nn.Module]:
         return [Residual(*self.norm(width), self.dense([self.weights(width, inner), self.weights(inner, width, 0.1)]))]
 
@@ -63,10 +71,11 @@ class _Layers:
         if network.residual:
             blocks += [self.dense([self.weights(inputs, hidden[0], 1.0)])]
             blocks += [block for inner in hidden for block in self.residual(hidden[0], inner)]
-            return torch.nn.Sequential(*blocks, *self.norm(hidden[0]), Activation(network.last_activation)), hidden[0]
-        for pair in itertools.pairwise([inputs, *hidden]):
-            blocks += [self.dense([self.weights(*pair)]), *self.norm(pair[1]), Activation(network.activation)]
-        return torch.nn.Sequential(*blocks[:-1], Activation(network.last_activation)), hidden[-1]
+            return torch.nn.Sequential(*blocks, *self.activated(hidden[0], network.last_activation)), hidden[0]
+        activations = [*[network.activation] * (len(hidden) - 1), network.last_activation]
+        for pair, activation in zip(itertools.pairwise([inputs, *hidden]), activations, strict=True):
+            blocks += [self.dense([self.weights(*pair)]), *self.activated(pair[1], activation)]
+        return torch.nn.Sequential(*blocks), hidden[-1]
 
 
 class Body(torch.nn.Module):
