@@ -82,6 +82,7 @@ hydra:
         rlsweep -m algorithm=a2c,ppo environment=cartpole,acrobot seed='range(4)'
         rlsweep -m algorithm.learning_rate=1e-4,3e-4,1e-3 seed=0,1,2 total_steps=2e5
         rlsweep environment=gymnasium environment.id=my_module:Maze-v0
+        rlsweep tune algorithm=ppo environment=acrobot hydra.sweeper.minutes=2
         rlsweep check algorithm=sac environment=pendulum network.module=my_module.Encoder
         rlsweep list
         rlsweep resume SWEEP [total_steps=N] [seed='range(10)']

@@ -9,7 +9,7 @@ from pathlib import Path
 from rlsweep.completion import complete
 from rlsweep.parallel.fork_server import start_server
 from rlsweep.parallel.signals import repeat_when_lost
-from rlsweep.verbs import VERBS, run_verb
+from rlsweep.verbs import VERBS, run_verb, train
 
 _ONLY_PRINTS = ("-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
 
@@ -37,16 +37,8 @@ def main() -> None:
         from rlsweep.config.explain import exit_on_bad_input
 
         with exit_on_bad_input():
-            run_verb(verb, arguments[1:]) if verb else _train(arguments)
+            run_verb(verb, arguments[1:]) if verb else train(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
         gc.freeze()  # spares the interpreter a long last collection
-
-
-def _train(arguments: list[str]) -> None:
-    from rlsweep.config.arguments import arrange_for_hydra
-    from rlsweep.sweep.hydra_app import run_hydra
-
-    sys.argv[1:] = arrange_for_hydra(arguments, VERBS)
-    run_hydra()

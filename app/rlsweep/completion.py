@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from rlsweep.verbs import VERBS, flags_of
+from rlsweep.verbs import TAKE_OVERRIDES, VERBS, flags_of
 
 _TAKE_SWEEPS = "resume", "report", "evaluate", "export"
 
@@ -22,9 +22,9 @@ def complete(shell: str) -> bool:
         candidates = _names(words[-1])
     if fitting := [word for word in candidates if word.startswith(words[-1])]:
         print(*fitting, sep="\n" if shell == "fish" else " ", flush=True)
-    if verb == "check":
+    if verb in TAKE_OVERRIDES:
         os.environ["COMP_LINE"] = " ".join([program, *words[1:]])
-    return verb is None or (verb == "check" and not words[-1].startswith("-"))
+    return verb is None or (verb in TAKE_OVERRIDES and not words[-1].startswith("-"))
 
 
 def _names(start: str) -> list[str]:

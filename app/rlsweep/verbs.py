@@ -16,6 +16,8 @@ from rlsweep.parallel.fork_server import start_server
 if TYPE_CHECKING:
     from rlsweep.agent.saved import Saved
 
+TAKE_OVERRIDES = "check", "tune"
+
 _SWEEP = "a sweep's folder, its name, or latest"
 _RUN = "a run's folder, SWEEP/best, SWEEP/NUMBER, a checkpoint file or an MLflow run id"
 
@@ -36,8 +38,8 @@ def flags_of(name: str) -> list[str]:
 
 def run_verb(name: str, arguments: list[str]) -> None:
     """An option may also be written as Hydra's overrides are: `runs_dir=X` for `--runs-dir X`, `video=true`."""
-    if name == "check" and not {"-h", "--help"} & set(arguments):
-        return _check(Namespace(overrides=arguments))  # they are Hydra's
+    if name in TAKE_OVERRIDES and not {"-h", "--help"} & set(arguments):
+        return VERBS[name].run(Namespace(overrides=arguments))  # they are Hydra's
     spelled = []
     for argument in arguments:
         key, equals, value = argument.partition("=")
@@ -45,6 +47,15 @@ def run_verb(name: str, arguments: list[str]) -> None:
             argument = {"true": flag, "false": f"--no-{flag[2:]}"}.get(value.lower(), f"{flag}={value}")
         spelled.append(argument)
     return VERBS[name].run(VERBS[name].parser(name).parse_intermixed_args(spelled))
+
+
+def train(arguments: list[str]) -> None:
+    """The command without a verb."""
+    from rlsweep.config.arguments import arrange_for_hydra
+    from rlsweep.sweep.hydra_app import run_hydra
+
+    sys.argv[1:] = arrange_for_hydra(arguments, VERBS)
+    run_hydra()
 
 
 def _at_least(smallest: int) -> Callable[[str], int]:
@@ -196,7 +207,21 @@ def _check(options: Namespace) -> None:
     check(options.overrides)
 
 
+def _declare_tune(parser: ArgumentParser) -> None:
+    examples = "algorithm=ppo environment=acrobot hydra.sweeper.minutes=10 'algorithm.clip=interval(0.1,0.4)'"
+    parser.add_argument("overrides", nargs="*", help=f"such as {examples}; --cfg hydra -p hydra.sweeper shows the rest")
+    parser.add_argument("--config-dir", help="a folder of your own config files")
+
+
+def _tune(options: Namespace) -> None:
+    start_server()
+    train(["-m", "hydra/sweeper=tune", "hydra.sweeper.add_ranges=true", *options.overrides])
+
+
 VERBS = {
+    "tune": Verb(
+        "Search for better settings, and score the best beside the defaults on new seeds.", _declare_tune, _tune
+    ),
     "check": Verb(
         "Check an environment, a network and a trainer in seconds. Nothing is stored.", _declare_check, _check
     ),

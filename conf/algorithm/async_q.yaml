@@ -20,3 +20,7 @@ optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
 normalise_rewards: true  # by their running root mean square; logged returns stay raw
+search_space:  # what `rlsweep tune` varies
+  - algorithm.learning_rate=tag(log,interval(1e-4,5e-3))
+  - algorithm.gamma=tag(near_one,interval(0.9,0.999))
+  - algorithm.exploration=interval(0.2,1)

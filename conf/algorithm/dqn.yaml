@@ -23,3 +23,8 @@ optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
 normalise_rewards: true  # by their running root mean square; logged returns stay raw
 held_out_states: 512  # from random play; each row of metrics takes a pass over them for their largest and smallest Q
+search_space:  # what `rlsweep tune` varies
+  - algorithm.learning_rate=tag(log,interval(1e-4,5e-3))
+  - algorithm.gamma=tag(near_one,interval(0.9,0.999))
+  - algorithm.final_epsilon=interval(0,0.2)
+  - algorithm.exploration_fraction=interval(0.02,0.5)

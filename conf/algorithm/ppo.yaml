@@ -18,3 +18,9 @@ optimiser_epsilon: 1.0e-5  # keeps the optimiser from dividing by 0
 normalise_advantages: true  # to mean 0 and deviation 1 over each rollout
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
 normalise_rewards: true  # by the running deviation of the return; logged returns stay raw
+search_space:  # what `rlsweep tune` varies
+  - algorithm.learning_rate=tag(log,interval(1e-4,3e-3))
+  - algorithm.gamma=tag(near_one,interval(0.95,0.9999))
+  - algorithm.gae_lambda=tag(near_one,interval(0.8,0.995))
+  - algorithm.entropy_weight=tag(log,interval(1e-5,0.03))
+  - algorithm.initial_log_std=interval(-2,0.5)

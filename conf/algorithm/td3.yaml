@@ -7,6 +7,7 @@ algorithm:
   batch_size: 256  # transitions in a gradient step
   replay_size: 1_000_000  # observations that the replay holds
   warm_up_steps: 1000  # of random play, before the first update
+  exploration_persistence: 0.9  # in that play, the chance of repeating the last action, which sparse tasks need
   gamma: 0.99  # discount
   n_step: 1  # rewards summed before bootstrapping
   tau: 0.005  # how far the targets move towards the actor and the critics at each update of the actor
@@ -21,6 +22,11 @@ algorithm:
   optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
   normalise_observations: true  # by running statistics, which are saved with the agent
   normalise_rewards: true  # by their running root mean square; logged returns stay raw
+  search_space:  # what `rlsweep tune` varies
+    - algorithm.learning_rate=tag(log,interval(1e-4,3e-3))
+    - algorithm.gamma=tag(near_one,interval(0.9,0.999))
+    - algorithm.tau=tag(log,interval(0.002,0.05))
+    - algorithm.exploration_noise=interval(0.05,0.5)
 
 network:
   hidden: [256, 256]

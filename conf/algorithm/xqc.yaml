@@ -24,6 +24,11 @@ algorithm:
   optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
   normalise_observations: true  # by running statistics, which are saved with the agent
   normalise_rewards: true  # so that discounted returns fit the atoms; logged returns stay raw
+  search_space:  # what `rlsweep tune` varies
+    - algorithm.learning_rate=tag(log,interval(2e-4,4e-3))
+    - algorithm.gamma=tag(near_one,interval(0.9,0.999))
+    - algorithm.tau=tag(log,interval(0.002,0.05))
+    - algorithm.target_entropy=interval(-2,0)
 
 total_steps: 100_000
 

@@ -133,7 +133,8 @@ class Accelerated:
             replay, case.too_large = tape.replay, not tape.is_whole
         else:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
+            # In this thread, as under watch: autograd's own has no cuBLAS handle yet, and a capture cannot make one.
+            with torch.cuda.graph(graph), torch.autograd.set_multithreading_enabled(False):
                 outputs = self._function(*arguments)
             replay = graph.replay
             replay()  # capturing computes nothing

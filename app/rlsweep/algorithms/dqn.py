@@ -28,7 +28,6 @@ class DQNSettings(OffPolicySettings):
     dueling: bool
     final_epsilon: PerRun[Fraction]
     exploration_fraction: PerRun[Fraction]
-    exploration_persistence: Fraction
     evaluation_epsilon: Fraction
     held_out_states: Count
 
@@ -78,7 +77,7 @@ class DQN:
         self._group, settings, backend = group, group.settings, group.backend
         self.policy, self._target = self.new_policy(group), self.new_policy(group)
         self._optimiser, self._learning_rate = optimiser_for(self.policy, group)
-        self._replay = ReplayBuffer(group, self.policy, settings.exploration_persistence)
+        self._replay = ReplayBuffer(group, self.policy)
         self._huber_delta, self._double_q = group.per_run("huber_delta"), settings.double_q
         self._exploration = group.per_run_array("final_epsilon"), group.per_run_array("exploration_fraction")
         self._update = backend.accelerate(self._learn_from)

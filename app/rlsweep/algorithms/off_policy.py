@@ -23,6 +23,7 @@ class OffPolicySettings(DescentSettings):
     batch_size: Count
     replay_size: Count
     warm_up_steps: Natural
+    exploration_persistence: Fraction
     gamma: PerRun[Fraction]
     n_step: Count
     normalise_observations: bool
@@ -45,19 +46,13 @@ class OffPolicySettings(DescentSettings):
 class ReplayBuffer:
     """A policy's environments, and the replay that they fill."""
 
-    def __init__(
-        self,
-        group: Group[Any],
-        policy: nn.Exploring,
-        persistence: float = 0.0,
-        unit: experience.RewardUnit | None = None,
-    ) -> None:
-        """`persistence` times epsilon is the chance of repeating the last action. Rewards are divided by `unit`."""
+    def __init__(self, group: Group[Any], policy: nn.Exploring, unit: experience.RewardUnit | None = None) -> None:
+        """Rewards are divided by `unit`, which by default is their root mean square."""
         self._settings, self._policy, self._backend = group.settings, policy, group.backend
         self._gamma, self._draws = group.per_run_array("gamma"), group.streams("replay")
         self._envs = group.start_envs(self._settings.num_envs)
         unit = (unit or experience.RewardUnit(len(group.runs))) if self._settings.normalise_rewards else None
-        options = self._settings.replay_size, unit, persistence
+        options = self._settings.replay_size, unit, self._settings.exploration_persistence
         self._collector = experience.ReplayCollector(
             self._envs,
             group.spaces,

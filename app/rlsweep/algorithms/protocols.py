@@ -45,6 +45,11 @@ class HasReplay(Protocol):
 
 
 @runtime_checkable
+class WarmsUp(Protocol):
+    warm_up_steps: int
+
+
+@runtime_checkable
 class HasWorkers(Protocol):
     workers: int
     """Processes, each with its own environments."""

@@ -17,7 +17,7 @@ from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.algorithms.off_policy import ReplayBuffer
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Fraction, Positive
+from rlsweep.settings import Count, Positive
 from rlsweep.state import State, combine
 
 
@@ -27,7 +27,6 @@ class XQCSettings(sac.SACSettings):
     atoms: Count
     largest_value: Positive
     critic_hidden: tuple[Count, ...]
-    exploration_persistence: Fraction
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
         spaces.require_continuous_actions("xqc")
@@ -82,7 +81,7 @@ class XQC:
         unit = experience.ReturnUnit(
             group.per_run_array("gamma"), settings.num_envs * group.spaces.agents, settings.largest_value
         )
-        self._replay = ReplayBuffer(group, self.policy, settings.exploration_persistence, unit)
+        self._replay = ReplayBuffer(group, self.policy, unit)
         self._tau, self._total_steps = group.per_run("tau"), group.total_steps
         self._target_entropy = group.per_run("target_entropy") * group.spaces.action_size
         self._atoms = group.backend.tensor(

@@ -19,12 +19,12 @@ def train(*overrides: str, env: Any = None, init_from: str | os.PathLike[str] | 
     `env` is a class, a function that returns an environment, a Gymnasium id, or a list of those to sweep over.
     Raises UsageError for bad input, and RunsFailed if a run raises or none finishes. Ctrl-C saves the runs first.
     """
-    return _sweep(checked(overrides), env, init_from)
+    return _sweep("-m", checked(overrides), env, init_from)
 
 
 def tune(*overrides: str, env: Any = None, init_from: str | os.PathLike[str] | None = None) -> Sweep:
-    """As `train`, with `hydra/sweeper=tune`."""
-    return _sweep(["hydra/sweeper=tune", *checked(overrides)], env, init_from)
+    """As `rlsweep tune OVERRIDES`, and otherwise as `train`."""
+    return _sweep("tune", checked(overrides), env, init_from)
 
 
 def open(sweep: str | os.PathLike[str] = "latest", runs_dir: str | os.PathLike[str] = "runs") -> Sweep:
@@ -32,7 +32,7 @@ def open(sweep: str | os.PathLike[str] = "latest", runs_dir: str | os.PathLike[s
     return Sweep(sweep_and_runs(look_up(os.fspath(sweep), Path(runs_dir)))[0].path)
 
 
-def _sweep(overrides: Sequence[str], env: Any, init_from: str | os.PathLike[str] | None) -> Sweep:
+def _sweep(first: str, overrides: Sequence[str], env: Any, init_from: str | os.PathLike[str] | None) -> Sweep:
     lines, given = for_environments(env, overrides)
     if init_from is not None:
         if not isinstance(init_from, str | os.PathLike):
@@ -40,7 +40,7 @@ def _sweep(overrides: Sequence[str], env: Any, init_from: str | os.PathLike[str]
         if any(line.startswith("init_from=") for line in overrides):
             raise UsageError("init_from is given twice. Leave one out.")
         lines.append(f"init_from={quoted(os.fspath(init_from))}")
-    ended = run_command(["-m", *lines, *(line for line in overrides if line not in ("-m", "--multirun"))], given)
+    ended = run_command([first, *lines, *(line for line in overrides if line not in ("-m", "--multirun"))], given)
     if not ended.sweep:
         raise UsageError("These arguments train nothing.")
     return concluded(Sweep(ended.sweep, given), ended.status)

@@ -17,7 +17,7 @@ from rlsweep import credentials
 from rlsweep.config import folder_name  # noqa: F401  (registers its resolver)
 from rlsweep.config.pairing import check_pairing, fitted_to_one_copy
 from rlsweep.config.presets import check_preset, set_by
-from rlsweep.config.schema import parse_job, stored_config
+from rlsweep.config.schema import parse_job, search_space_in, stored_config
 from rlsweep.config.starting_point import starting_point_of
 from rlsweep.config.unused import refuse_unused
 from rlsweep.config.users_files import keys_in_users_files
@@ -39,14 +39,18 @@ class PlannedRun:
     """From `hydra.job.env_set`."""
     from_preset: Mapping[str, Any]
     """What its preset has set, and nothing else has changed."""
+    search_space: tuple[str, ...]
     overrides: tuple[str, ...] = ()
     initial: Path | None = None
     """What `init_from` led to, in a temporary file."""
 
+    def with_record(self, **changes: Any) -> PlannedRun:
+        return dataclasses.replace(self, record=dataclasses.replace(self.record, **changes))
+
 
 def plan_single_run(config: DictConfig, hydra: Any, loader: ConfigLoader) -> PlannedRun:
     if "trials" in hydra.sweeper:
-        raise UsageError("Tuning is a sweep. Add -m to run it.")
+        raise UsageError("Tuning is a sweep. Add -m to run it, or use rlsweep tune.")
     if hydra.sweeper.get("params"):
         raise UsageError(f"This config sweeps {', '.join(hydra.sweeper.params)}. Add -m to run it.")
     typed = keys_set_by(OverridesParser.create().parse_overrides(list(hydra.overrides.task)))
@@ -79,8 +83,9 @@ def plan_run(
     from_preset = {
         key: value for key, value in set_by(loader, preset).items() if key not in typed and values.get(key) == value
     }
+    choices, ranges = choices | {"preset": preset}, search_space_in(plain, job)
     return PlannedRun(
-        job, stored, record, choices | {"preset": preset}, variables, from_preset, initial=start.path if start else None
+        job, stored, record, choices, variables, from_preset, ranges, initial=start.path if start else None
     )
 
 

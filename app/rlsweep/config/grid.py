@@ -46,7 +46,7 @@ def _alternatives(override: Override) -> list[str]:
         return [override.input_line or ""]
     if not override.is_discrete_sweep():
         raise UsageError(
-            f"{override.input_line} cannot be swept as a grid. List values, use range(), or add hydra/sweeper=tune."
+            f"{override.input_line} cannot be swept as a grid. List values, use range(), or use rlsweep tune."
         )
     values = list(itertools.islice(override.sweep_string_iterator(), _MOST_JOBS + 1))
     if not values:

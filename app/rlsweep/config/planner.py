@@ -57,8 +57,8 @@ class Planner:
         _check_sweep(runs, self._master.runs_dir)
         return runs
 
-    def refuse_unused(self, runs: Sequence[PlannedRun]) -> None:
-        refuse_unused(self._typed, [run.job for run in runs], " ".join(self._texts))
+    def refuse_unused(self, runs: Sequence[PlannedRun], used: Collection[str] = ()) -> None:
+        refuse_unused(self._typed - set(used), [run.job for run in runs], " ".join(self._texts))
 
     def _is_plain(self, line: str, lines: Sequence[str]) -> bool:
         """Whether it sets a value that no other override touches, so that its place among them is of no account."""
@@ -131,7 +131,7 @@ def _with_common_budget(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
             run.job.total_steps, shortest.get(run.record.environment, run.job.total_steps)
         )
     return [
-        dataclasses.replace(run, record=dataclasses.replace(run.record, compared_at=[steps]))
+        run.with_record(compared_at=[steps])
         if (steps := shortest[run.record.environment]) < run.job.total_steps and "total_steps" not in run.record.swept
         else run
         for run in runs
@@ -164,7 +164,7 @@ def _labelled(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
     for run in runs:
         hidden = _SHOWN_APART - ({"environment"} if run.record.environment in shared_names else set())
         swept = {key: text for key, text in run.record.swept.items() if key not in hidden}
-        labelled.append(dataclasses.replace(run, record=dataclasses.replace(run.record, swept=swept)))
+        labelled.append(run.with_record(swept=swept))
     return labelled
 
 

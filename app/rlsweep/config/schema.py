@@ -18,6 +18,9 @@ from rlsweep.store.migrations import network_as_trained
 from rlsweep.store.objective import Objective
 from rlsweep.training.job import EpisodePlot, Evaluation, Hardware, Job, Stop, TopLevel
 
+SEARCH_SPACE = "algorithm.search_space"
+"""The ranges that tuning searches. They are no setting of a run, unless its trainer has one of that name."""
+
 _NAMES = ("name", "id", "game", "module", "objective", "baselines", "metrics")
 _SECTIONS = ("algorithm", "environment", "network", "hardware", "evaluation", "stop", "episode_plot")
 
@@ -41,6 +44,8 @@ def parse_job(config: dict[str, Any], stand_in: envs.Environment | None = None) 
     added = added_settings(config)
     trainer, algorithm = _split_target(config["algorithm"])
     algorithm_kind, network = settings_class(trainer), credentials.reveal(network_as_trained(config))
+    if "search_space" not in getattr(algorithm_kind, "__dataclass_fields__", ()):
+        algorithm.pop("search_space", None)
     judging = config["evaluation"] | {"kwargs": {}} if stand_in else config["evaluation"]
     evaluation = parse_settings(Evaluation, credentials.reveal(judging), "evaluation.", added["evaluation"])
     evaluation = dataclasses.replace(evaluation, objective=str(Objective.parse(evaluation.objective)))
@@ -137,3 +142,14 @@ def _explain(kind: type, problem: Any, values: dict[str, Any], prefix: str) -> s
     if problem["type"] == "string_type":
         return f"{typed} should be text. Quote it: \"{prefix}{key}='{values[key]}'\""
     return f"{typed} {problem['msg'].removeprefix('Input ').replace('less than inf', 'a finite number')}."
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfAnyAlgorithm:
+    search_space: tuple[str, ...]
+
+
+def search_space_in(config: dict[str, Any], job: Job) -> tuple[str, ...]:
+    """Overrides with ranges."""
+    given = () if hasattr(job.algorithm, "search_space") else config["algorithm"].get("search_space") or ()
+    return parse_settings(_OfAnyAlgorithm, {"search_space": given}, "algorithm.").search_space

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from rlsweep.algorithms.protocols import HasReplay, NamesUnused, offers
+from rlsweep.config.schema import SEARCH_SPACE
 from rlsweep.errors import UsageError
 from rlsweep.training.job import Job
 
@@ -12,6 +13,8 @@ def unused_settings(job: Job) -> dict[str, str]:
     settings, unused = job.algorithm, {}
     if not job.episode_plot.every:
         unused["episode_plot.episodes"] = "episode_plot.every is not set"
+    if not hasattr(settings, "search_space"):
+        unused[SEARCH_SPACE] = "only rlsweep tune searches it"
     if job.stop.score is None:
         unused["stop.every"] = "stop.score is not set"
     if offers(settings, NamesUnused):

@@ -49,7 +49,7 @@ class ReplayCollector:
         for _ in range(steps):
             policy.prepare.learn(self.envs.observation)
             action = policy.explore(self.envs.observation, epsilon, self._streams)
-            if self._persistence:
+            if self._persistence and np.any(epsilon):
                 repeats = self._streams.uniform(action.shape[1], 1) < self._persistence * epsilon
                 if self._spaces.mask:
                     repeats &= np.take_along_axis(self._spaces.allowed(self.envs.observation), self._action, 2)

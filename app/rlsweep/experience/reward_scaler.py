@@ -71,7 +71,7 @@ class RewardUnit:
     def state(self) -> State:
         return {"sums": self._sums}
 
-    def add(self, reward: np.ndarray, ended: np.ndarray | None = None) -> None:
+    def add(self, reward: np.ndarray, ended: np.ndarray) -> None:
         _add_sizes(reward, self._sums)
 
     @property
@@ -92,7 +92,7 @@ class ReturnUnit(RewardUnit):
     def state(self) -> State:
         return {"returns": self._returns, "sums": self._sums}
 
-    def add(self, reward: np.ndarray, ended: np.ndarray | None = None) -> None:
+    def add(self, reward: np.ndarray, ended: np.ndarray) -> None:
         _add_returns(reward, ended, self._gamma, self._returns, self._sums)
 
     @property

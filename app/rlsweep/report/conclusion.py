@@ -19,7 +19,11 @@ def conclusions(results: Sequence[Result], contests: Sequence[Contest], baseline
         theirs = [result for result in baselines if result.record.environment == environment]
         ours = [contest for contest in contests if contest.environment == environment]
         sentences = [_outcome(contest, len(ours) > 1) for contest in ours] or ["No run has finished."]
-        lines.append(" ".join([f"{environment}:", *sentences, *_goal(own), *_baselines(theirs), *_failures(own)]))
+        lines.append(
+            " ".join(
+                [f"{environment}:", *sentences, *_gain(own, ours), *_goal(own), *_baselines(theirs), *_failures(own)]
+            )
+        )
     return lines
 
 
@@ -55,6 +59,19 @@ def _outcome(contest: Contest, one_of_several: bool) -> str:
     if names := named[Verdict.WORSE]:
         sentences.append(f"It beats {_listed(names)}.")
     return " ".join(sentences)
+
+
+def _gain(results: Sequence[Result], contests: Sequence[Contest]) -> list[str]:
+    """Of a study, on new seeds."""
+    untuned = {
+        result.record.configuration for result in results if result.record.untuned and result.record.stage == "retest"
+    }
+    for contest in contests:
+        for entry in (entry for entry in contest.entries if entry.configuration in untuned):
+            if not (gain := contest.entries[0].merits.mean() - entry.merits.mean()):
+                return ["Tuning gained nothing over the defaults."]
+            return [f"The defaults have {_score(contest, entry)}, so tuning gained {digits.shown(gain)}."]
+    return []
 
 
 def _goal(results: Sequence[Result]) -> list[str]:

@@ -44,7 +44,7 @@ def contests(results: Sequence[Result]) -> list[Contest]:
     for rivals in grouped(results, lambda result: (result.record.environment, result.objective)).values():
         finished = [result for result in rivals if result.finished]
         budget = min((result.budget for result in finished), default=0)
-        on_purpose = any("total_steps" in result.record.swept for result in rivals)
+        on_purpose = any("total_steps" in result.record.swept or result.record.pause_at for result in rivals)
         if len({result.goal for result in rivals}) == 1 and any(result.at_goal for result in finished):
             found.append(_race(rivals))
         elif not on_purpose and not any(math.isnan(_merit_at(result, budget)) for result in finished):

@@ -36,7 +36,7 @@ class Result:
 
     @property
     def budget(self) -> int:
-        return int(self.settings.get("total_steps", 0))
+        return self.record.pause_at or int(self.settings.get("total_steps", 0))
 
     @property
     def on_variant(self) -> bool:
@@ -74,6 +74,17 @@ class Result:
         own = {key.removeprefix("eval/"): x for key, x in self.metrics[-1].items() if key.startswith("eval/")}
         return {name: x for name, x in own.items() if name not in (RETURN, LENGTH, "capped_episodes")}
 
+    def as_at(self, steps: int) -> Result:
+        """As it was at its first evaluation from those steps on, whatever became of it later."""
+        rows = (index for index, row in enumerate(self.metrics) if row["step"] >= steps and EVAL_RETURN in row)
+        end = next(rows, None)
+        record = dataclasses.replace(
+            self.record, pause_at=steps, status=self.record.status if end is None else "finished"
+        )
+        return dataclasses.replace(
+            self, record=record, metrics=self.metrics if end is None else self.metrics[: end + 1]
+        )
+
     def series(self, *names: str) -> np.ndarray:
         """[names, points], from the rows that have the last of them."""
         return (
@@ -107,7 +118,8 @@ def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]
     results = _merged(sweeps, notes) if len(sweeps) > 1 else list(_readable(sweeps[0], notes))
     labelled = [
         _labelled(result, result.record.swept | {key: result.settings.get(key, "unset") for key in differing})
-        for alike in by_configuration(results).values()
+        for stage in grouped(results, lambda result: result.record.stage).values()
+        for alike in by_configuration(stage).values()
         for differing in [_differing(alike)]
         for result in alike
     ]
@@ -145,7 +157,7 @@ def _merged(sweeps: Sequence[SweepFolder], notes: list[str]) -> list[Result]:
     ]
     if any(result.record.stage == "search" for result in results):
         notes.append("Of a tuning study, only the runs on new seeds are here. Its own report has the search.")
-    return [_labelled(result, {}) for result in results if result.record.stage != "search"]
+    return [_labelled(result, {}, untuned=False) for result in results if result.record.stage != "search"]
 
 
 def _differing(results: Sequence[Result]) -> list[str]:
@@ -155,5 +167,5 @@ def _differing(results: Sequence[Result]) -> list[str]:
     return [key for key in differing if not (follows and key == "network.last_activation")]
 
 
-def _labelled(result: Result, swept: dict[str, str]) -> Result:
-    return dataclasses.replace(result, record=dataclasses.replace(result.record, swept=swept))
+def _labelled(result: Result, swept: dict[str, str], **changes: Any) -> Result:
+    return dataclasses.replace(result, record=dataclasses.replace(result.record, swept=swept, **changes))

@@ -23,7 +23,7 @@ def figures(summary: pd.DataFrame, swept: Sequence[str], searched: bool) -> Iter
         others = [other for other in ("algorithm", *keys) if other != key and summary[other].nunique() > 1]
         name = re.sub(r"\W+", "_", _short(key), flags=re.ASCII)[:80]
         yield f"score_by_{name}", _against(summary.dropna(subset=key), key, others, searched)
-    if len(keys) == 2:
+    if len(keys) == 2 and not (searched and summary["rung"].nunique() > 1):
         grid = summary.dropna(subset=keys)
         rows, columns = grid[keys].nunique()
         if max(rows, columns) <= _MOST_CELLS_ACROSS and 2 * len(grid[keys].drop_duplicates()) > rows * columns:
@@ -48,7 +48,7 @@ def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool)
     )
     summary = summary.assign(line=names if others else "")
     joined = summary["line"].nunique() <= len(drawing.COLOURS) and not searched
-    summary = summary if joined else summary.assign(line=summary["algorithm"])
+    summary = summary if joined else summary.assign(line=_kinds(summary))
     colours = dict(zip(summary["line"].unique(), drawing.COLOURS * 9, strict=False))
     texts, numbers = _in_order(summary[key])
     on_scale = numbers is not None and (searched or len(texts) > _MOST_TICKS)
@@ -76,10 +76,20 @@ def _against(summary: pd.DataFrame, key: str, others: list[str], searched: bool)
         )
         if not on_scale:
             _label_ticks(axes, texts)
+        elif numbers is not None and numbers[0] >= 0.5 and 0 < 20 * (1 - numbers[-1]) < 1 - numbers[0]:
+            axes.set_xscale("logit")
+            axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
         elif numbers is not None and numbers[0] > 0 and numbers[-1] > 20 * numbers[0]:
             axes.set_xscale("log")
             axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())  # its own labels need math text
     return figure
+
+
+def _kinds(summary: pd.DataFrame) -> pd.Series:
+    """Trials that were stopped early are told apart, as their scores are from fewer steps."""
+    if "rung" in summary and summary["rung"][summary["rung"] > 0].nunique() > 1:
+        return summary["rung"].map(lambda steps: f"after {steps:,} steps" if steps else "failed")
+    return summary["algorithm"]
 
 
 def _label(key: object, value: str) -> str:

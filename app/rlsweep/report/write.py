@@ -12,6 +12,7 @@ from rlsweep.errors import UsageError
 from rlsweep.report import aggregate, curve_figures, drawing, seed_figure, settings_figures, tables, text
 from rlsweep.report.baselines import baseline_results, levels
 from rlsweep.report.conclusion import conclusions, more_seeds
+from rlsweep.report.importance import importance, what_mattered
 from rlsweep.report.page import Page
 from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result, read_results, scored_of
@@ -21,7 +22,7 @@ from rlsweep.store.sweep import SweepFolder
 
 _FIGURES = "scores", "wall_time", "evaluation", "info", "score_by_*", "heat_map", "aggregate"
 _OCCASIONAL = [f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
-_OCCASIONAL += ["trials.csv", "aggregate.csv", "improvement.csv"]
+_OCCASIONAL += ["trials.csv", "importance.csv", "aggregate.csv", "improvement.csv"]
 _MOST_READINGS_DRAWN, _MOST_SEEDS_DRAWN = 9, 300
 
 
@@ -58,8 +59,12 @@ def write_results(
     scored = scored_of(results)
     ranked, curves, baselines = contests(scored), tables.curves(scored), baseline_results(scored)
     summary, across = tables.with_speed(tables.summary(scored, ranked), curves), aggregate.across_environments(ranked)
-    trials, answers, advice = tables.summary(searched) if searched else None, conclusions(scored, ranked, baselines), []
+    trials, answers, advice = tables.trials(searched) if searched else None, conclusions(scored, ranked, baselines), []
+    swept = list(dict.fromkeys(key for result in results for key in result.record.swept if key != "environment"))
+    mattered = None
     if trials is not None:
+        mattered = importance(trials, ["algorithm", *(key for key in swept if key in trials)])
+        answers.append(what_mattered(mattered))
         done = f"The best of {len(trials)} trials, on seeds that the search did not use."
         notes.append("The study has not finished, so its best scores are flattered." if scored == searched else done)
     elif (
@@ -78,6 +83,8 @@ def write_results(
     documents |= {"curves.csv": text.as_csv(curves)} if trained else {}
     if trials is not None:
         documents["trials.csv"] = text.as_csv(trials)
+    if mattered is not None:
+        documents["importance.csv"] = text.as_csv(mattered)
     if across:
         documents |= {"aggregate.csv": text.as_csv(across.scores), "improvement.csv": text.as_csv(across.improvements)}
 
@@ -86,7 +93,6 @@ def write_results(
         if not trained or (summary["seeds"].max() > 1 and len(scored) <= _MOST_SEEDS_DRAWN):
             seeds = {"scores": seed_figure.figure(scored, summary, levels(baselines, scored[0].objective.metric))}
             figures = dict(list(figures.items())[:1]) | seeds | figures
-        swept = list(dict.fromkeys(key for result in results for key in result.record.swept if key != "environment"))
         figures |= settings_figures.figures(summary if trials is None else trials, swept, bool(searched))
         figures |= {"aggregate": aggregate.figure(across)} if across else {}
         for name, figure in figures.items():

@@ -20,6 +20,7 @@ from rlsweep.store.files import Damaged, is_whole_archive, read_json, reading, r
 Status = Literal["pending", "running", "finished", "failed", "interrupted"]
 
 TRAIN_RETURN, EVAL_RETURN, EVAL_CAPPED = "train/episode_return", "eval/return", "eval/capped_episodes"
+EVALUATION_SECONDS = "time/evaluation_seconds"
 REFERENCE = "reference/"
 """Starts the name of a metric that is a baseline's, on the evaluation's episodes."""
 WHAT_IS_LEARNED = ("total_steps", "algorithm", "environment", "network", "evaluation", "init_from", "stop")
@@ -54,10 +55,18 @@ class RunRecord:
     """The file in its sweep's `initial_path` that `init_from` led to."""
     follows_seed: bool = False
     """Whether another of its settings was derived from the seed."""
+    batch: int = 0
+    """Of a study's trials, counting from 1."""
+    pause_at: int | None = None
+    """The steps at which a trial ends, unless it is told to train on. Its schedules go by `total_steps`."""
+    untuned: bool = False
+    """Whether it is the trial that has the defaults."""
 
     @property
     def configuration(self) -> str:
         """What sets this run apart from others on its environment, the seed aside."""
+        if self.untuned:
+            return f"{self.algorithm} defaults"
         return " ".join([self.algorithm, *(f"{key.removeprefix('algorithm.')}={v}" for key, v in self.swept.items())])
 
     @property
@@ -163,6 +172,10 @@ class RunFolder:
     @property
     def has_replay(self) -> bool:
         return any(self.path.glob("checkpoints/replay-*.pt"))
+
+    def drop_replay(self) -> None:
+        for path in self.path.glob("checkpoints/replay-*.pt"):
+            path.unlink()
 
     def update(self, **changes: Any) -> None:
         write_json(self.path / "run.json", dataclasses.asdict(self.record()) | changes)

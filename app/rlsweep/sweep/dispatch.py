@@ -1,5 +1,6 @@
 """Sends runs to where their hardware setting says."""
 
+import math
 from collections.abc import Sequence
 
 from rlsweep.store.run import RunFolder
@@ -8,7 +9,7 @@ from rlsweep.sweep.grouping import unfinished
 from rlsweep.sweep.scheduler import schedule
 
 
-def train_runs(folders: Sequence[RunFolder], bars: bool = True) -> None:
+def train_runs(folders: Sequence[RunFolder], bars: bool = True, deadline: float = math.inf) -> None:
     """Returns when every run has ended. Those that had ended are left as they are."""
     if folders and (sweep := SweepFolder(folders[0].path.parent)).tasks_path.exists():
         from rlsweep.sweep.slurm import pick_up
@@ -20,4 +21,4 @@ def train_runs(folders: Sequence[RunFolder], bars: bool = True) -> None:
 
         train_on_slurm(runs)
     elif runs:
-        schedule(runs, bars)
+        schedule(runs, bars, deadline)

@@ -18,6 +18,11 @@ class Run(NamedTuple):
     job: Job
     folder: RunFolder
     first_step: int = 0
+    pause_at: int | None = None
+
+    @property
+    def last_step(self) -> int:
+        return self.pause_at or self.job.total_steps
 
 
 def unfinished(folders: Sequence[RunFolder]) -> list[Run]:
@@ -25,8 +30,8 @@ def unfinished(folders: Sequence[RunFolder]) -> list[Run]:
     runs = []
     for folder in folders:
         try:
-            if not folder.record().over:
-                runs.append(Run(parse_job(folder.read()[1]), folder, folder.resume_step))
+            if not (record := folder.record()).over:
+                runs.append(Run(parse_job(folder.read()[1]), folder, folder.resume_step, record.pause_at))
         except Damaged:
             pass
         except UsageError as error:
@@ -38,13 +43,13 @@ def form_groups(runs: Sequence[Run], workers: int, largest: Callable[[Job], int]
     """Batch all that can be, then split the biggest batches until no worker is idle. The longest come first."""
     batches: dict[str, list[Run]] = {}
     for run in runs:
-        batches.setdefault(f"{run.job.group_key} from {run.first_step}", []).append(run)
+        batches.setdefault(f"{run.job.group_key} from {run.first_step} to {run.last_step}", []).append(run)
     parts = {key: math.ceil(len(batch) / largest(batch[0].job)) for key, batch in batches.items()}
 
-    total, all_work = sum(parts.values()), sum(run.job.total_steps for run in runs)
+    total, all_work = sum(parts.values()), sum(run.last_step for run in runs)
 
     def work(key: str) -> float:
-        return len(batches[key]) / parts[key] * batches[key][0].job.total_steps
+        return len(batches[key]) / parts[key] * batches[key][0].last_step
 
     def uneven() -> bool:
         longest = max(batches, key=work)

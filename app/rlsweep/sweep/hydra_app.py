@@ -144,18 +144,19 @@ def sweep(
 def tune(
     master: DictConfig, defaults: Sequence[str], arguments: Sequence[str], loader: Any, settings: dict[str, Any]
 ) -> None:
-    from rlsweep.sweep import tuning
+    from rlsweep.sweep.tuning import study
+    from rlsweep.sweep.tuning.settings import StudySettings
 
     if master.hydra.runtime.choices["hydra/launcher"] != "batched":
         raise UsageError("hydra/sweeper=tune trains each batch of trials together, so it takes no other launcher.")
     if master.hydra.job.chdir:
         raise UsageError("hydra.job.chdir does not work with hydra/sweeper=tune.")
-    tuning.tune(
+    study.tune(
         master,
         defaults,
         _typed(master, arguments),
         loader,
-        parse_settings(tuning.StudySettings, settings, "hydra.sweeper."),
+        parse_settings(StudySettings, settings, "hydra.sweeper."),
     )
 
 

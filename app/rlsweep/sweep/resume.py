@@ -130,7 +130,10 @@ def _rewrite(sweep: SweepFolder, plans: Sequence[_Plan], changes: _Changes) -> N
     if new_code:
         print(f"The code of {' and '.join(new_code)} has changed, and the runs are tagged so.", file=sys.stderr)
     for run, job, old in plans:
+        was_finished = run.record().status == "finished"
         run.reopen(new := old | {key: stored_config(job, ())[key] for key in changes.keys})
+        if was_finished:
+            run.update(pause_at=None)  # a trial that was stopped early
         before, after, swept = dotted(old), dotted(new), run.record().swept
         run.update(swept=swept | {key: str(after[key]) for key in swept if before.get(key) != after.get(key)})
         if job.total_steps != old["total_steps"]:

@@ -1,6 +1,8 @@
 """Trains runs in groups, a worker process each, as many at once as the machine allows."""
 
+import math
 import os
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,19 +25,19 @@ class _Training:
     spare_cores: int | None = None
 
 
-def schedule(runs: Sequence[Run], bars: bool = True) -> None:
-    """On this machine. Returns when every run has ended; its folder says how."""
+def schedule(runs: Sequence[Run], bars: bool = True, deadline: float = math.inf, quiet: bool = False) -> None:
+    """On this machine. Returns when every run has ended, or has been saved at the monotonic `deadline`."""
     machine = Machine.for_jobs([run.job for run in runs], here=True)
     cores, devices = machine.cores, sorted({device for run in runs for device in machine.devices_for(run.job)})
     waiting = deque(form_groups(runs, min(machine.places_for(run.job) for run in runs), machine.largest_group))
     active: dict[processes.Worker, _Training] = {}
     spare = SpareCores()
-    with Display(len(runs), bars) as display:
+    with Display(len(runs), bars, quiet) as display:
         if bars:
             display.say(f"Training {_count(len(runs), 'run')} in {_count(len(waiting), 'group')} "
                         f"on {', '.join(devices)} with {_count(cores, 'core')}")  # fmt: skip
         try:
-            while waiting or active:
+            while (waiting or active) and time.monotonic() < deadline:
                 while waiting and _has_room(machine, [training.group for training in active.values()], waiting[0]):
                     threads = max(1, cores // _at_once(machine, len(active) + len(waiting), waiting[0]))
                     in_use = [training.device for training in active.values()]
@@ -82,10 +84,10 @@ def _at_once(machine: Machine, groups_left: int, group: list[Run]) -> int:
 
 
 def _start(group: list[Run], device: str, threads: int, display: Display) -> tuple[processes.Worker, _Training]:
-    jobs, folders, _ = zip(*group, strict=True)
+    jobs, folders, *_ = zip(*group, strict=True)
     placement = Placement(device, min(threads, int(os.environ.get("OMP_NUM_THREADS") or threads)))  # joblib sets it
     label = " ".join(shared_words(folder.record() for folder in folders))
-    training = _Training(group, device, display.begin(label, len(group), jobs[0].total_steps))
+    training = _Training(group, device, display.begin(label, len(group), group[0].last_step))
 
     def on_stall(row: int | None, notice: str) -> None:
         stalled = [folders[row]] if row is not None and len(folders) > 1 else folders

@@ -21,17 +21,20 @@ last_reported: Path | None = None
 
 
 @contextmanager
-def sweep_session(path: Path, runs: Sequence[PlannedRun], launch_dir: Path, study: str = "") -> Iterator[SweepFolder]:
+def sweep_session(
+    path: Path, runs: Sequence[PlannedRun], launch_dir: Path, study: tuple[PlannedRun, str] | None = None
+) -> Iterator[SweepFolder]:
     """The caller trains the runs of the folder that this yields, which is at `path` unless it is an unfinished one.
 
-    A study begins with these runs, and is told from others by the text that it gives.
+    A study begins with these runs, and is told from others by the run and the text that it gives.
     """
     address = Address.of(launch_dir / runs[0].job.runs_dir, launch_dir)
     torchrun.check(runs[0].job.hardware)
     Machine.for_jobs([run.job for run in runs])  # refuses what cannot run here, while there is nothing to clear up
-    for note in [*preset_notes(runs), *notes_on([run.job for run in runs])]:
+    named, text = (study[:1], study[1]) if study else (runs, "")
+    for note in [*preset_notes(named), *notes_on([run.job for run in runs])]:
         print(note, file=sys.stderr)
-    record = provenance.new_sweep_record([run.config for run in runs], study, address.fingerprint, runs[0].variables)
+    record = provenance.new_sweep_record([run.config for run in named], text, address.fingerprint, runs[0].variables)
     with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
         yield sweep
     exit_unless_finished(sweep.runs())

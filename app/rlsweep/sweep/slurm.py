@@ -85,9 +85,9 @@ def _submit(sweep: SweepFolder, runs: Sequence[Run]) -> dict[RunFolder, Path]:
 def _follow(sweep: SweepFolder, runs: Sequence[Run]) -> None:
     """Until the tasks have left the queue. The progress shown is that of all runs together."""
     tasks, asked = read_json(sweep.tasks_path), 0.0
-    readers, steps = {run: MetricsReader(run) for _, run, _ in runs}, {folder: 0 for _, folder, _ in runs}
+    readers, steps = {run.folder: MetricsReader(run.folder) for run in runs}, {run.folder: 0 for run in runs}
     with Display(len(runs), bars=True) as display:
-        row = display.begin(tasks["name"], 1, sum(run.job.total_steps for run in runs))
+        row = display.begin(tasks["name"], 1, sum(run.last_step for run in runs))
         try:
             while True:
                 for folder, reader in list(readers.items()):

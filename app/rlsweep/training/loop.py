@@ -22,17 +22,18 @@ def train(
     next_save, reports = recorder.elapsed + job.checkpoint_seconds, Every(_PROGRESS_SECONDS)
 
     def evaluate() -> None:
+        started = time.perf_counter()
         scores = evaluator.score(trainer.policy, recorder.step, lambda: channel.stopping)
         recorder.fail(evaluator.faults)
         if scores:
             recorder.save_best(scores)
-            recorder.write_row(scores)
+            recorder.write_row(scores, time.perf_counter() - started)
             recorder.finish_those_at_the_goal(scores)
 
     def is_over() -> bool:
-        return recorder.step >= job.total_steps or timetable.time_is_up(recorder.elapsed)
+        return recorder.step >= recorder.last_step or timetable.time_is_up(recorder.elapsed)
 
-    all_saved, last = True, is_over() and (recorder.row_is_waiting or recorder.step >= job.total_steps)
+    all_saved, last = True, is_over() and (recorder.row_is_waiting or recorder.step >= recorder.last_step)
     if recorder.row_is_waiting:  # the last stop came in the middle of an evaluation
         evaluate()
     while recorder.live and not last and not channel.stopping:

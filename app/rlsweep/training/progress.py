@@ -32,9 +32,9 @@ class Display:
     columns: ClassVar[int | None] = None
     """If set, the output is passed on to somewhere that can draw one line of this width again, as a notebook can."""
 
-    def __init__(self, runs: int, bars: bool) -> None:
+    def __init__(self, runs: int, bars: bool, quiet: bool = False) -> None:
         self._runs, self._ended, self._drawn = runs, 0, 0
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet)
         self._plain = not (bars and self._console.is_interactive)
         self._bars = rich.progress.Progress(
             rich.progress.TextColumn(
@@ -58,7 +58,7 @@ class Display:
             self._bars.stop()
 
     def _redraw(self, text: str) -> None:
-        if self.columns and (text or self._drawn):
+        if self.columns and (text or self._drawn) and not self._console.quiet:
             self._console.file.write(f"\r{text[: self.columns]:{self._drawn}}" + "\r" * (not text))
             self._drawn = len(text[: self.columns])
 

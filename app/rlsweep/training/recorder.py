@@ -18,7 +18,7 @@ from rlsweep.state import REPLAY, without_replay
 from rlsweep.store import checkpoints
 from rlsweep.store.objective import RETURN, SUCCESS
 from rlsweep.store.restart import Restart
-from rlsweep.store.run import EVAL_RETURN, TRAIN_RETURN, RunFolder
+from rlsweep.store.run import EVAL_RETURN, EVALUATION_SECONDS, TRAIN_RETURN, RunFolder
 from rlsweep.training.evaluation import Scores, evaluation_row
 from rlsweep.training.job import Job
 
@@ -46,6 +46,7 @@ class Recorder:
         self._outcome: Outcome | None = None
         self._logged_step, self._logged_elapsed = step, 0.0
         self.compared_at = {steps for folder in folders for steps in folder.record().compared_at}
+        self.last_step = folders[0].record().pause_at or job.total_steps
         self._report_success: set[int] = set()
         self.notices: list[str] = []
         saved = [restart.restore(trainer.state, step) if step else None for restart in self._restarts]
@@ -134,11 +135,12 @@ class Recorder:
         if returns := [row[TRAIN_RETURN] for row in self._rows.values() if TRAIN_RETURN in row]:
             self.mean_return = sum(returns) / len(returns)
 
-    def write_row(self, scores: Scores | None = None) -> None:
+    def write_row(self, scores: Scores | None = None, seconds: float = 0.0) -> None:
+        """With the scores of an evaluation that took so many seconds."""
         for run in self._rows.keys() & self.live.keys():
             row = self._rows[run]
             if scores:
-                row |= evaluation_row(scores, run)
+                row |= evaluation_row(scores, run) | {EVALUATION_SECONDS: round(seconds, 3)}
                 self.live[run].log(f"step {self.step}: evaluation return {row[EVAL_RETURN]:.6g}")
             self.live[run].add_metrics(self.step, {name: x for name, x in row.items() if math.isfinite(x)})
         self._rows = {}
@@ -187,7 +189,8 @@ class Recorder:
         for run in runs:
             folder = self.live[run]
             small = not has_rings(state) or Rings(state, run).bytes_in_use <= _SMALL_REPLAY_BYTES
-            keep = not finished or (small if self._job.keep_replay is None else self._job.keep_replay)
+            may_go_on = not finished or self.last_step < self._job.total_steps
+            keep = may_go_on or (small if self._job.keep_replay is None else self._job.keep_replay)
             facts = {"elapsed": self.elapsed, "best": self._best[run], "bookmark": folder.bookmark()}
             unlogged = torch.tensor(episodes[episodes["run"] == run].view(np.int64))
             self._restarts[run].save(
