@@ -161,7 +161,7 @@ def test_results_errors_and_tuning(tmp_path, monkeypatch, capsys):
     study = rlsweep.tune(
         "algorithm.gamma=interval(0.9,1)", "total_steps=64", *small, *QUICK, init_from=sweep.best_run()
     )
-    assert study.summary["seeds"].tolist() == [2] and len(study.runs) == 4
+    assert study.summary["seeds"].tolist() == [2, 2] and len(study.runs) == 6
 
 
 @pytest.mark.slow

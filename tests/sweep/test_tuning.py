@@ -20,14 +20,48 @@ def test_diverged_trials_are_passed_over_and_the_best_are_scored_on_new_seeds(st
     _, _, sweep = study
     trials, final = pd.read_csv(sweep.report_path / "trials.csv"), summary(sweep)
     assert len(trials) == 8 and 0 < trials["failed"].sum() < 16
-    assert set(final["configuration"]) == set(trials["configuration"][:2])
-    assert final["seeds"].tolist() == [3, 3]
+    best = [name for name in trials["configuration"] if name != "a2c defaults"][:2]
+    assert set(final["configuration"]) == {*best, "a2c defaults"} and final["seeds"].tolist() == [3, 3, 3]
     records = [run.record() for run in sweep.runs()]
     assert {(record.stage, record.seed) for record in records} == {
         *(("search", seed) for seed in (0, 1)),
         *(("retest", seed) for seed in (2, 3, 4)),
     }
-    assert {record.tags["group_size"] for record in records} == {"8", "6"}
+    assert "over the defaults" in study[1] or "so tuning gained" in study[1]
+
+
+@pytest.mark.slow
+def test_survivors_train_on_in_smaller_groups_as_if_they_had_never_paused(study, tmp_path):
+    records = {run: record for run, record in study[2].records().items() if record.stage == "search"}
+    steps = {run: run.metrics()[-1]["step"] for run, record in records.items() if record.status == "finished"}
+    assert {448, 4000} <= set(steps.values()) <= {448, 1312, 4000}
+    assert {records[run].tags["group_size"] for run in steps if steps[run] == 4000} == {"2"}
+    run = next(run for run in steps if steps[run] == 4000)
+    swept = [f"{key}={value}" for key, value in records[run].swept.items()]
+    commands.run(tmp_path, *STUDY[2:4], *QUICK, "environment=pendulum", *swept, f"seed={records[run].seed}")
+    assert last_sweep(tmp_path).runs()[0].metrics()[-1]["eval/return"] == run.metrics()[-1]["eval/return"]
+
+
+@pytest.mark.slow
+def test_the_verb_adds_ranges_to_the_algorithms_own_and_leaves_out_what_is_fixed_or_unused(tmp_path):
+    small = [f"hydra.sweeper.{line}" for line in ("trials=4", "seeds=1", "finalists=1", "final_seeds=1")]
+    own = "algorithm.clip=interval(0.1,0.3)", "algorithm.learning_rate=interval(0.01,0.02)", "algorithm.gae_lambda=0.5"
+    commands.run(tmp_path, "tune", "total_steps=64", *own, *small, *QUICK)
+    tuned = [record for record in last_sweep(tmp_path).records().values() if not record.untuned]
+    for record in tuned:
+        values = {key.removeprefix("algorithm."): float(value) for key, value in record.swept.items()}
+        assert values.keys() == {"clip", "learning_rate", "gamma", "entropy_weight"}
+        assert 0.01 <= values["learning_rate"] <= 0.02 and 0.95 <= values["gamma"] <= 0.9999
+    assert len(tuned) == 4 and {run.config()["algorithm"]["gae_lambda"] for run in last_sweep(tmp_path).runs()} == {0.5}
+
+
+@pytest.mark.slow
+def test_a_study_with_minutes_ends_and_a_replay_lasts_as_long_as_its_trial(tmp_path):
+    small = [f"hydra.sweeper.{line}" for line in ("minutes=3", "trials=4", "final_seeds=1", "finalists=1", "seeds=1")]
+    small += ["algorithm.warm_up_steps=16", "total_steps=288", *QUICK]
+    commands.run(tmp_path, "tune", "algorithm=dqn", *small)
+    runs = last_sweep(tmp_path).runs()
+    assert len(runs) == 6 and all(run.has_replay == (run.metrics()[-1]["step"] >= 288) for run in runs)
 
 
 @pytest.mark.slow
@@ -55,12 +89,16 @@ def test_an_interrupted_study_ends_as_it_would_have(study, tmp_path):
         assert continued.equals(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("space", "message"),
     [
         ("algorithm.gamma=interval(0.5,2)", "algorithm.gamma=2.0 should be"),
         ("environment=cartpole,acrobot", "cannot be tuned"),
-        ("seed=0,1", "nothing to tune"),
+        ("algorithm.search_space=[]", "nothing to tune"),
+        ("algorithm.gamma=tag(near_one,interval(0.9,1))", "ends below 1"),
+        ("algorithm.gamma=tag(logarithmic,interval(0.9,1))", "the tag logarithmic means nothing"),
+        ("hydra.sweeper.minutes=0.01", "leaves no time"),
     ],
 )
 def test_a_bad_space_is_refused_before_any_trial(space, message, tmp_path):

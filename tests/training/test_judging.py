@@ -193,7 +193,7 @@ def test_a_whole_sweep_is_scored_afterwards_as_each_run_would_be(judged):
 
 @pytest.mark.slow
 def test_tuning_follows_the_objective(tmp_path):
-    study = [f"hydra.sweeper.{line}" for line in ("trials=2", "seeds=2", "finalists=1", "final_seeds=2")]
+    study = [f"hydra.sweeper.{line}" for line in ("trials=3", "seeds=2", "finalists=1", "final_seeds=2")]
     swept = (
         "algorithm=a2c",
         "algorithm.learning_rate=1e-9,1e-2",
@@ -201,7 +201,7 @@ def test_tuning_follows_the_objective(tmp_path):
         "evaluation.objective=min:info/cost",
     )
     commands.run(tmp_path, "-m", "hydra/sweeper=tune", *study, *swept, *LEDGER)
-    assert summary(last_sweep(tmp_path))["configuration"].tolist() == ["a2c learning_rate=1e-09"]
+    assert summary(last_sweep(tmp_path))["configuration"].tolist() == ["a2c learning_rate=1e-09", "a2c defaults"]
 
 
 @pytest.mark.slow

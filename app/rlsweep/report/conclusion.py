@@ -70,7 +70,8 @@ def _gain(results: Sequence[Result], contests: Sequence[Contest]) -> list[str]:
         for entry in (entry for entry in contest.entries if entry.configuration in untuned):
             if not (gain := contest.entries[0].merits.mean() - entry.merits.mean()):
                 return ["Tuning gained nothing over the defaults."]
-            return [f"The defaults have {_score(contest, entry)}, so tuning gained {digits.shown(gain)}."]
+            doubt = ", which may be luck" * (entry.verdict != Verdict.WORSE)
+            return [f"The defaults have {_score(contest, entry)}, so tuning gained {digits.shown(gain)}{doubt}."]
     return []
 
 

@@ -47,7 +47,8 @@ def trials(results: Sequence[Result]) -> pd.DataFrame:
     )
     rung = table["configuration"].map(rungs).fillna(0).astype(int)
     ahead = rung.map(lambda own: (rung > own).sum())
-    return table.assign(rung=rung, rank=(table["rank"].fillna(1) + ahead).where(rung > 0))
+    verdict = table["versus_best"].where((ahead == 0) | (rung == 0), "stopped early")
+    return table.assign(rung=rung, rank=(table["rank"].fillna(1) + ahead).where(rung > 0), versus_best=verdict)
 
 
 def _row(seeds: Sequence[Result], contest: Contest | None, entry: Entry | None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _TRIALS, _SEEDS = 64, 3
 _MOST_TRIALS, _FEWEST_TRIALS = 1000, 3
 _TRIALS_EPISODES = 5
 _SECONDS_TO_END, _SECONDS_A_REPORTED_RUN = 9, 0.02  # for the start of the command, the report and MLflow
-_MARGIN = 1.1  # on every estimate
+_MARGIN = 1.1  # on an estimate; a batch that has begun has half of it
 _SHARE_FOR_FINALISTS = 0.25  # beyond this, the search comes before a second finalist
 
 
@@ -50,7 +50,7 @@ class Budget:
     def finalists(self, runs_so_far: int) -> int:
         return self._settings.finalists
 
-    def note(self, runs: Sequence[RunFolder], rung: int, seconds: float) -> None:
+    def note(self, runs: Sequence[RunFolder], rung: int) -> None:
         """These have just trained to that rung."""
 
 
@@ -119,7 +119,8 @@ class TimedBudget(Budget):
             seconds += self._pace.seconds(trials * self.seeds, self._steps_to(rung), self._episodes)
             trials = share_kept(trials)
         is_cheap = every_finalist <= _SHARE_FOR_FINALISTS * 60 * (self._settings.minutes or 0)
-        return _MARGIN * (seconds + (every_finalist if is_cheap else self._retest(1)))
+        margin = (1 + _MARGIN) / 2 if first_rung else _MARGIN
+        return margin * (seconds + (every_finalist if is_cheap and not first_rung else self._retest(1)))
 
     def _fits(self, trials: int, runs_so_far: int, first_rung: int = 0) -> bool:
         return self._needed(trials, first_rung) <= self._left(runs_so_far)
@@ -136,8 +137,8 @@ class TimedBudget(Budget):
         left = self._left(runs_so_far)
         return max(1, _most(self._settings.finalists, lambda count: _MARGIN * self._retest(count) <= left))
 
-    def note(self, runs: Sequence[RunFolder], rung: int, seconds: float) -> None:
-        self._pace.correct(runs, self._steps_to(rung), self._episodes, seconds)
+    def note(self, runs: Sequence[RunFolder], rung: int) -> None:
+        self._pace.note(runs, self._steps_to(rung))
 
 
 def _most(limit: int, fits: Callable[[int], bool]) -> int:

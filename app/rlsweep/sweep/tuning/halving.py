@@ -23,7 +23,10 @@ class Standing(NamedTuple):
 def rungs_for(job: Job, total_steps: int, count: int) -> list[int]:
     """The steps of each. Before its warm-up is well over, a trial has nothing to be ranked by."""
     fewest = 2 * job.algorithm.warm_up_steps if offers(job.algorithm, WarmsUp) else 0
-    early = (total_steps // _FACTOR**power for power in range(min(count, total_steps.bit_length()) - 1, 0, -1))
+    early = (
+        int(float(f"{total_steps / _FACTOR**power:.2g}"))
+        for power in range(min(count, total_steps.bit_length()) - 1, 0, -1)
+    )
     return [*(steps for steps in early if steps > fewest), total_steps]
 
 

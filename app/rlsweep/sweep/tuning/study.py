@@ -120,10 +120,8 @@ class _Study:
             if rung:
                 self._promote(results(), rung)
             waiting = [result.folder for result in results() if not result.record.over and result.budget <= steps]
-            started, is_whole = time.monotonic(), all(run.resume_step < steps / 2 for run in waiting)
             self._train(waiting)
-            if waiting and is_whole:
-                self._budget.note(waiting, rung, time.monotonic() - started)
+            self._budget.note(waiting, rung)
         for result in results():
             if result.budget < rungs[-1] and not self._trials.example.job.keep_replay:
                 result.folder.drop_replay()
