@@ -10,4 +10,3 @@ elite_steps: null  # the same for those
 normalising_steps: 2000  # of random play, to fix the observation statistics; 0 leaves observations as they are
 search_space:  # what `rlsweep tune` varies
   - algorithm.mutation=tag(log,interval(0.005,0.5))
-  - algorithm.parents=int(interval(2,20))

@@ -5,13 +5,13 @@ epochs: 10  # passes over each rollout
 batch_size: 256  # samples in a gradient step
 clip: 0.2  # how far from 1 the probability ratio still earns a reward
 clip_decay: constant  # or linear, to 0 at total_steps
-gamma: 0.99  # discount
+gamma: 0.995  # discount
 gae_lambda: 0.95  # 1 gives n-step returns, 0 the one-step error
 value_weight: 0.5  # on the critic's squared error
 entropy_weight: 0.0  # bonus for an undecided policy
-initial_log_std: 0.0  # of continuous actions
-learning_rate: 3.0e-4
-learning_rate_decay: constant  # or linear, to 0 at total_steps
+initial_log_std: null  # of continuous actions; null gives a deviation of 4 over their number, and at most 1
+learning_rate: 5.0e-4
+learning_rate_decay: linear  # to 0 at total_steps, or constant
 max_gradient_norm: 0.5  # longer gradients are scaled down to this
 optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-5  # keeps the optimiser from dividing by 0

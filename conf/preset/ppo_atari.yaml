@@ -2,6 +2,7 @@
 # From RL Baselines3 Zoo.
 total_steps: 10_000_000
 algorithm:
+  gamma: 0.99
   num_envs: 8
   epochs: 4
   learning_rate: 2.5e-4

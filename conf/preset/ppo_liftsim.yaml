@@ -1,6 +1,7 @@
 # @package _global_
 total_steps: 42_000_000
 algorithm:
+  gamma: 0.99
   num_envs: 24
   rollout_steps: 256
   epochs: 2

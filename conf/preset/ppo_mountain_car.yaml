@@ -1,6 +1,7 @@
 # @package _global_
 total_steps: 1_000_000
 algorithm:
+  gamma: 0.99
   rollout_steps: 16
   epochs: 4
   batch_size: 128

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from jobs import job
 from rlsweep.config.compose import compose_plain
+from rlsweep.config.pairing import check_pairing
 from rlsweep.config.search_space import SearchSpace
 from rlsweep.config.users_files import BUILT_IN
 from rlsweep.errors import UsageError
@@ -30,9 +31,9 @@ def test_the_best_third_survives_and_so_does_a_tie():
 
 
 def test_no_rung_falls_in_the_warm_up():
-    assert rungs_for(job("algorithm=ppo"), 90_000, 3) == [10_000, 30_000, 90_000]
-    assert rungs_for(job("algorithm=dqn", "algorithm.warm_up_steps=5000"), 90_000, 3) == [30_000, 90_000]
-    assert rungs_for(job("algorithm=ppo"), 2, 1000)[-1] == 2
+    assert rungs_for([job("algorithm=ppo")], 90_000, 3) == [10_000, 30_000, 90_000]
+    assert rungs_for([job("algorithm=dqn", "algorithm.warm_up_steps=5000")], 90_000, 3) == [30_000, 90_000]
+    assert rungs_for([job("algorithm=ppo")], 2, 1000)[-1] == 2
 
 
 @settings(max_examples=50, derandomize=True)
@@ -50,6 +51,8 @@ def test_every_algorithm_has_ranges_that_it_can_train_on_in_one_group(algorithm)
     space = space_of(*compose_plain(chosen)["algorithm"]["search_space"])
     low, high = (job(*chosen, *space.overrides(corner)) for corner in space.corners())
     assert low.algorithm != high.algorithm
+    check_pairing(low)
+    check_pairing(high)
     assert low.spreads_over_cores or (low.group_key == high.group_key and per_run_names(type(low.algorithm)))
 
 
@@ -59,15 +62,17 @@ class Steady:
     def __init__(self, *_):
         pass
 
-    def seconds(self, runs, steps, episodes):
-        return runs * steps / 1e4
+    def seconds(self, trials, seeds, steps, episodes):
+        return trials * seeds * steps / 1e4
 
 
 def budget_for(monkeypatch, minutes, *typed):
     monkeypatch.setattr(budget, "Pace", Steady)
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: 0))
     example, keys = SimpleNamespace(job=job("preset=none", *typed)), [line.partition("=")[0] for line in typed]
-    trials = SimpleNamespace(example=example, space=space_of(), first_points=[{}], is_set_by_user=keys.__contains__)
+    trials = SimpleNamespace(
+        example=example, jobs=[example.job], space=space_of(), first_points=[{}], is_set_by_user=keys.__contains__
+    )
     return budget.TimedBudget(trials, StudySettings(True, minutes, None, 27, 3, None, 3, 5, "tpe", 0), 0)
 
 
@@ -93,8 +98,8 @@ def trials_with(effect, seed, count=40):
     table = pd.DataFrame({"rate": 10 ** random.uniform(-5, -1, count), "idle": random.uniform(size=count)})
     table["size"] = random.choice(["[8]", "[64]"], count)
     score = effect(np.log10(table["rate"])) + random.normal(size=count)
-    table = table.astype(str).assign(objective="max:return", objective_mean=score, rung=100)
-    return importance(table.sort_values("objective_mean", ascending=False), ["rate", "idle", "size"])
+    table = table.astype(str).assign(rank=pd.Series(score).rank(ascending=False), seeds=1, failed=0)
+    return importance(table.sort_values("rank"), ["rate", "idle", "size"])
 
 
 def test_a_setting_with_its_best_in_the_middle_is_found():

@@ -65,6 +65,18 @@ def test_a_study_with_minutes_ends_and_a_replay_lasts_as_long_as_its_trial(tmp_p
 
 
 @pytest.mark.slow
+def test_mlflow_follows_a_trial_that_trains_on(tmp_path):
+    small = [f"hydra.sweeper.{line}" for line in ("trials=3", "seeds=1", "finalists=1", "final_seeds=1", "rungs=2")]
+    process = commands.start(tmp_path, "tune", "algorithm=a2c", "total_steps=3e5", *small, "evaluation.episodes=2")
+    commands.finish(process)
+    client, _ = commands.mlflow_runs(tmp_path)
+    tracked = client.search_runs([each.experiment_id for each in client.search_experiments()], "tags.kind = 'job'")
+    steps = [max(row.step for row in client.get_metric_history(run.info.run_id, "eval/return")) for run in tracked]
+    assert sorted(steps) == sorted(run.metrics()[-1]["step"] for run in last_sweep(tmp_path).runs())
+    assert {run.info.status for run in tracked} == {"FINISHED"}
+
+
+@pytest.mark.slow
 def test_the_winners_file_trains_the_winner(study):
     folder, output, sweep = study
     commands.run(folder, *output.partition("To train the winner: rlsweep ")[2].splitlines()[0].split(), "seed=2")

@@ -1,7 +1,10 @@
 """The settings and the parts that A2C, A3C and PPO have in common."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import DescentSettings, optimiser_for
@@ -9,6 +12,8 @@ from rlsweep.algorithms.interface import Group
 from rlsweep.parallel.actors import Actors, ActorSetup
 from rlsweep.settings import Count, Finite, Fraction, NonNegative, PerRun, at_most
 from rlsweep.state import State, combine
+
+_TOTAL_SPREAD = 4  # little noise leaves a few actions at the first gait they find, and much drowns out many
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class OnPolicySettings(DescentSettings):
     gae_lambda: PerRun[Fraction]
     value_weight: PerRun[NonNegative]
     entropy_weight: PerRun[NonNegative]
-    initial_log_std: PerRun[Finite]
+    initial_log_std: PerRun[Finite | None]
     normalise_advantages: bool
     normalise_observations: bool
     normalise_rewards: bool
@@ -38,7 +43,9 @@ class OnPolicySettings(DescentSettings):
 
 
 def actor_critic(group: Group[Any]) -> nn.ActorCritic:
-    normalise, log_std = group.settings.normalise_observations, group.per_run("initial_log_std")
+    usual = math.log(min(1, _TOTAL_SPREAD / group.spaces.action_size))
+    chosen = [[usual if run.initial_log_std is None else run.initial_log_std] for run in group.runs]
+    normalise, log_std = group.settings.normalise_observations, group.backend.tensor(np.array(chosen, np.float32))
     return nn.ActorCritic(group.network, group.spaces, normalise, log_std, group.streams("weights"), group.backend)
 
 

@@ -104,7 +104,7 @@ class OverlappingBuffer:
         policy.prepare.learn(np.ascontiguousarray(samples[:, first * rows :]))
         continues[:, -1] = 0
         if self._unit:
-            self._unit.add(reward[:, first:].reshape(len(reward), -1).copy())
+            self._unit.add(*(x[:, first:].reshape(len(x), -1).copy() for x in (reward, ended)))
             reward = reward / self._unit.value[:, :, None]
         columns = action.reshape(len(action), -1, 1), reward, next_value, continues, *[self._idle] * policy.spaces.idles
         return Window(inputs, *map(self._backend.tensor, columns)), envs.episodes.drain()

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from rlsweep.store.objective import Objective
-
 _LEVEL, _FEWEST_SPARE_TRIALS, _BEST_SHARE = 0.05, 5, 0.25
 
 
@@ -15,10 +13,14 @@ def importance(trials: pd.DataFrame, keys: list[str]) -> pd.DataFrame | None:
     The trials' ranks are fitted by a sum of one curve for each setting. A setting's `share` of their variance is what
     the fit loses without it, and it `mattered` if an F test says so, with 5% false alarms over all settings.
     """
-    trials = trials.dropna(subset=keys)
+    trials = trials[(trials["seeds"] + trials["failed"] > 0) & (trials[keys] != "null").all(axis=1)].dropna(subset=keys)
     terms = {key: _terms(trials[key]) for key in keys if trials[key].nunique() > 1}
     spare = len(trials) - 1 - sum(columns.shape[1] for columns in terms.values())
-    if not terms or spare < _FEWEST_SPARE_TRIALS or not (ranks := _ranks(trials)).std():
+    if (
+        not terms
+        or spare < _FEWEST_SPARE_TRIALS
+        or not (ranks := trials["rank"].astype(float).rank(na_option="bottom").to_numpy()).std()
+    ):
         return None
     rows, unexplained = [], max(_residue(ranks, list(terms.values())), 1e-9)
     best = trials[: max(2, int(_BEST_SHARE * len(trials)))]
@@ -28,13 +30,6 @@ def importance(trials: pd.DataFrame, keys: list[str]) -> pd.DataFrame | None:
         facts = {"share": lost / _residue(ranks, []), "p_value": chance, "mattered": chance < _LEVEL / len(terms)}
         rows.append({"setting": key, **facts, "in_the_best_quarter": _span(best[key])})
     return pd.DataFrame(rows).sort_values("share", ascending=False)
-
-
-def _ranks(trials: pd.DataFrame) -> np.ndarray:
-    """By how far they got, and then by their score. One that failed got nowhere."""
-    merit = Objective.parse(trials["objective"].iloc[0]).sign * trials["objective_mean"].fillna(0)
-    order = pd.DataFrame({"steps": trials["rung"], "merit": merit}).groupby(["steps", "merit"]).ngroup()
-    return order.rank().to_numpy()
 
 
 def _numbers(values: pd.Series) -> pd.Series | None:

@@ -50,6 +50,7 @@ def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     """The best seed of the configuration that the report ranks first."""
     from rlsweep.report.ranking import contests
     from rlsweep.report.results import read_results, scored_of
+    from rlsweep.report.trials import standings
 
     results = scored_of(read_results([sweep])[0])
     names = list(dict.fromkeys(result.record.environment for result in results))
@@ -61,5 +62,9 @@ def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     if not (ranked := contests(results)):
         raise UsageError(f"No run of {sweep.path} has finished.")
     winner = max((contest.entries[0] for contest in ranked), key=lambda entry: entry.merits.mean()).configuration
+    if results[0].record.stage == "search":
+        winner = next(iter(standings(results)))
     seeds = [result for result in results if result.finished and result.record.configuration == winner]
+    if not seeds:
+        raise UsageError(f"The best trial of {sweep.path} is still to train on. Its own command continues it.")
     return max(seeds, key=lambda result: result.merit).folder

@@ -108,8 +108,10 @@ def by_configuration(results: Sequence[Result]) -> dict[tuple[str, str], list[Re
 
 
 def scored_of(results: Sequence[Result]) -> list[Result]:
-    """Of a study, the runs on new seeds, or the search until there are any."""
-    return [result for result in results if result.record.stage != "search"] or list(results)
+    """Of a study, the runs on new seeds, or the search until one of those has ended."""
+    searched = [result for result in results if result.record.stage == "search"]
+    others = [result for result in results if result.record.stage != "search"]
+    return others if not searched or any(each.record.status in ("finished", "failed") for each in others) else searched
 
 
 def read_results(sweeps: Sequence[SweepFolder]) -> tuple[list[Result], list[str]]:

@@ -38,19 +38,6 @@ def summary(results: Sequence[Result], ranked: Sequence[Contest] | None = None) 
     return pd.DataFrame(rows).astype({"steps": "Int64", "rank": "Int64", "compared_at": "Int64"})
 
 
-def trials(results: Sequence[Result]) -> pd.DataFrame:
-    """Those that were let train furthest come first. `rung` is the steps at which a trial was last ranked."""
-    ranked = contests(results)[::-1]
-    table, rungs = (
-        summary(results, ranked),
-        {entry.configuration: each.steps for each in ranked for entry in each.entries},
-    )
-    rung = table["configuration"].map(rungs).fillna(0).astype(int)
-    ahead = rung.map(lambda own: (rung > own).sum())
-    verdict = table["versus_best"].where((ahead == 0) | (rung == 0), "stopped early")
-    return table.assign(rung=rung, rank=(table["rank"].fillna(1) + ahead).where(rung > 0), versus_best=verdict)
-
-
 def _row(seeds: Sequence[Result], contest: Contest | None, entry: Entry | None) -> dict[str, Any]:
     finished = [result for result in seeds if result.finished]
     failed, record = sum(result.record.status == "failed" for result in seeds), seeds[0].record

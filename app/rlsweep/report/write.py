@@ -16,6 +16,7 @@ from rlsweep.report.importance import importance, what_mattered
 from rlsweep.report.page import Page
 from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result, read_results, scored_of
+from rlsweep.report.trials import trials_table
 from rlsweep.store.files import replacing
 from rlsweep.store.objective import RETURN, Objective, label_of
 from rlsweep.store.sweep import SweepFolder
@@ -59,7 +60,7 @@ def write_results(
     scored = scored_of(results)
     ranked, curves, baselines = contests(scored), tables.curves(scored), baseline_results(scored)
     summary, across = tables.with_speed(tables.summary(scored, ranked), curves), aggregate.across_environments(ranked)
-    trials, answers, advice = tables.trials(searched) if searched else None, conclusions(scored, ranked, baselines), []
+    trials, answers, advice = trials_table(searched) if searched else None, conclusions(scored, ranked, baselines), []
     swept = list(dict.fromkeys(key for result in results for key in result.record.swept if key != "environment"))
     mattered = None
     if trials is not None:

@@ -61,6 +61,8 @@ class RunRecord:
     """The steps at which a trial ends, unless it is told to train on. Its schedules go by `total_steps`."""
     untuned: bool = False
     """Whether it is the trial that has the defaults."""
+    abandoned: bool = False
+    """Whether its study has gone on without it, for lack of time."""
 
     @property
     def configuration(self) -> str:
@@ -80,7 +82,7 @@ class RunRecord:
     @property
     def can_continue(self) -> bool:
         """A run that diverged would only do so again."""
-        return self.status != "finished" and not self.diverged
+        return self.status != "finished" and not (self.diverged or self.abandoned)
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ class RunFolder:
 
     def reopen(self, config: dict[str, Any]) -> None:
         self.write_config(config)
-        self.update(status="pending", error=None, ended=None, diverged=False)
+        self.update(status="pending", error=None, ended=None, diverged=False, abandoned=False)
 
     def without_credentials(self, text: str) -> str:
         """An error's message may quote a setting."""

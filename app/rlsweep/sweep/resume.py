@@ -84,7 +84,7 @@ def _plan(run: RunFolder, changes: _Changes, empty_replay: bool) -> _Plan | None
     job, step = parse_job(changes.made_to(old)), run.resume_step
     if job.total_steps < old["total_steps"] and job.total_steps <= max(step, *(row["step"] for row in metrics[-1:]), 0):
         raise UsageError(f"It has taken {step or metrics[-1]['step']} steps, and can only be extended.")
-    if not (record.can_continue or (not record.diverged and _has_further_to_go(job, metrics[-1]))):
+    if not (record.can_continue or record.abandoned or (not record.diverged and _has_further_to_go(job, metrics[-1]))):
         return None
     check_pairing(job)
     if record.status == "finished" and step < metrics[-1]["step"]:
@@ -130,9 +130,9 @@ def _rewrite(sweep: SweepFolder, plans: Sequence[_Plan], changes: _Changes) -> N
     if new_code:
         print(f"The code of {' and '.join(new_code)} has changed, and the runs are tagged so.", file=sys.stderr)
     for run, job, old in plans:
-        was_finished = run.record().status == "finished"
+        was_stopped = not run.record().can_continue
         run.reopen(new := old | {key: stored_config(job, ())[key] for key in changes.keys})
-        if was_finished:
+        if was_stopped or "total_steps" in changes.keys:
             run.update(pause_at=None)  # a trial that was stopped early
         before, after, swept = dotted(old), dotted(new), run.record().swept
         run.update(swept=swept | {key: str(after[key]) for key in swept if before.get(key) != after.get(key)})

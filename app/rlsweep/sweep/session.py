@@ -37,7 +37,7 @@ def sweep_session(
     record = provenance.new_sweep_record([run.config for run in named], text, address.fingerprint, runs[0].variables)
     with claim.new_or_continued(launch_dir / path, address.runs_dir, record, runs) as sweep, reported(sweep, address):
         yield sweep
-    exit_unless_finished(sweep.runs())
+    exit_unless_finished([run for run in sweep.runs() if run.damage() or not run.record().abandoned])
 
 
 @contextmanager

@@ -67,7 +67,8 @@ class Mirror:
         self._experiments: dict[str, str] = {}
         self._copies: dict[str, _Copy] = {}
         self._readers: dict[RunFolder, MetricsReader] = {}
-        self._done: set[RunFolder] = set()
+        self._done: dict[RunFolder, float | None] = {}  # a trial, which may yet train on, has the time of its end
+        self._given_up: set[RunFolder] = set()
         self.problem: str | None = None
         """Why some run could not be copied. The others are."""
 
@@ -92,12 +93,14 @@ class Mirror:
             return
         for run in runs or self._sweep.runs():
             try:
-                if run not in self._done and (record := run.record()).status != "pending":
+                if run in self._given_up or (run in self._done and self._done[run] is None):
+                    continue
+                if (record := run.record()).status != "pending" and self._done.get(run, 0) != record.ended:
                     self._update_run(run, record)  # the status first: once it is final, so are the files
             except (Damaged, MlflowException) as error:
                 if isinstance(error, MlflowException) and (error.error_code not in _REFUSALS or "state" in str(error)):
                     raise  # it is not this run's fault, or the run has just been deleted
-                self._done.add(run)
+                self._given_up.add(run)
                 self.problem = self._address.redact(f"{run.path.name}: {describe(error)}")[:300]
 
     def finish(self, before_the_report: Callable[[], None] = lambda: None) -> None:
@@ -176,9 +179,10 @@ class Mirror:
             self._copy_metrics(rows, record, copy, params, tags)
             self._copy_files(run, record, copy)
             if record.over:
-                self._client.set_terminated(copy.run_id, _STATUS[record.status], _milliseconds(record.ended))
+                copy.ended = _milliseconds(record.ended)
+                self._client.set_terminated(copy.run_id, _STATUS[record.status], copy.ended)
         if record.over:
-            self._done.add(run)
+            self._done[run] = record.ended if record.pause_at else None
 
     def _has_other_rows(self, copy: _Copy, rows: Sequence[dict[str, Any]]) -> bool:
         """Than the folder, as it does once a run has gone back to a checkpoint. Every row has the time."""

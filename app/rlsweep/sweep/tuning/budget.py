@@ -24,21 +24,25 @@ class Budget:
 
     def __init__(self, trials: Trials, settings: StudySettings) -> None:
         self._trials, self._settings, self._job = trials, settings, trials.example.job
-        self.total_steps, self.deadline = self._job.total_steps, math.inf
+        self.total_steps, self.deadline = min(job.total_steps for job in trials.jobs), math.inf
         self.seeds = len(trials.space.seeds) or settings.seeds or _SEEDS
         self.most_trials = settings.trials or _TRIALS
 
     @property
     def rungs(self) -> list[int]:
         ends_by_itself = self._job.stop.score is not None or self._job.stop.minutes
-        return rungs_for(self._job, self.total_steps, 1 if ends_by_itself else self._settings.rungs)
+        return rungs_for(self._trials.jobs, self.total_steps, 1 if ends_by_itself else self._settings.rungs)
 
     def overrides(self, searching: bool) -> list[str]:
         """For the runs of the search, or for those on new seeds."""
-        return self._unless_set({"evaluation.times": 1} if searching else {})
+        return self._unless_set({"total_steps": self.total_steps} | ({"evaluation.times": 1} if searching else {}))
 
     def _unless_set(self, values: dict[str, int]) -> list[str]:
         return [f"{key}={value}" for key, value in values.items() if not self._trials.is_set_by_user(key)]
+
+    @property
+    def end_of_search(self) -> float:
+        return math.inf
 
     def new_trials(self, wanted: int, runs_so_far: int) -> int:
         return wanted
@@ -68,7 +72,7 @@ class TimedBudget(Budget):
             settings.trials or _MOST_TRIALS,
         )
         evaluation = self._job.evaluation
-        times = evaluation.times if trials.is_set_by_user("evaluation.times") else 1
+        times = self._times = evaluation.times if trials.is_set_by_user("evaluation.times") else 1
         few = evaluation.episodes if trials.is_set_by_user("evaluation.episodes") else _TRIALS_EPISODES
         self._episodes, self._final_episodes = min(few, evaluation.episodes), times * evaluation.episodes
         if self._left(0) <= 0:
@@ -106,8 +110,12 @@ class TimedBudget(Budget):
         return self.deadline - time.monotonic() - _SECONDS_A_REPORTED_RUN * runs_so_far
 
     def _retest(self, finalists: int) -> float:
-        runs = (finalists + len(self._trials.first_points)) * self._settings.final_seeds
-        return self._pace.seconds(runs, self.total_steps, self._final_episodes)
+        trials = finalists + len(self._trials.first_points)
+        return self._pace.seconds(trials, self._settings.final_seeds, self.total_steps, self._final_episodes)
+
+    @property
+    def end_of_search(self) -> float:
+        return self.deadline - self._retest(1)
 
     def _steps_to(self, rung: int) -> int:
         return self.rungs[rung] - [0, *self.rungs][rung]
@@ -116,7 +124,10 @@ class TimedBudget(Budget):
         """To take so many trials from that rung to the last, and then to end the study."""
         seconds, every_finalist = _SECONDS_A_REPORTED_RUN * trials * self.seeds, self._retest(self._settings.finalists)
         for rung in range(first_rung, len(self.rungs)):
-            seconds += self._pace.seconds(trials * self.seeds, self._steps_to(rung), self._episodes)
+            steps = self._steps_to(rung)
+            seconds += self._pace.seconds(
+                trials, self.seeds, steps, math.ceil(self._times * steps / self.total_steps) * self._episodes
+            )
             trials = share_kept(trials)
         is_cheap = every_finalist <= _SHARE_FOR_FINALISTS * 60 * (self._settings.minutes or 0)
         margin = (1 + _MARGIN) / 2 if first_rung else _MARGIN

@@ -53,6 +53,7 @@ class Pace:
         machine = Machine.for_jobs([job])
         self._places = 1 if job.isolation == "exclusive" or job.spreads_over_cores else machine.places_for(job)
         self._largest, self._episodes = machine.largest_group(job), episodes
+        self._apart = len({job.group_key for job in trials.jobs}) > 1
         seconds = max(_SHORTEST_TIMING, _SHARE_TIMED * (deadline - time.monotonic()))
         self._lines = [f"stop.minutes={seconds / 60}", "evaluation.times=1", f"evaluation.episodes={episodes}"]
         if offers(job.algorithm, WarmsUp):
@@ -87,10 +88,11 @@ class Pace:
         if max(each.group_size for each in new) >= size.max() / 3:  # a small group pays more for each episode
             self._episode = np.mean([each.evaluation_seconds / each.group_size for each in new]) / self._episodes
 
-    def seconds(self, runs: int, steps: int, episodes: int) -> float:
-        """For so many runs to take so many steps each, and to be evaluated on so many episodes."""
-        load = math.ceil(runs / self._places)
-        groups = math.ceil(load / self._largest) * (_SECONDS_A_GROUP + steps * self._group_step)
+    def seconds(self, trials: int, seeds: int, steps: int, episodes: int) -> float:
+        """For each seed of each trial to take so many steps, and to be evaluated on so many episodes."""
+        load = math.ceil(trials * seeds / self._places)
+        largest = min(self._largest, seeds) if self._apart else self._largest
+        groups = math.ceil(load / largest) * (_SECONDS_A_GROUP + steps * self._group_step)
         return float(groups + load * (_SECONDS_A_RUN + steps * self._run_step + episodes * self._episode))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import optuna
 
 from rlsweep.config.search_space import Point
-from rlsweep.sweep.tuning.halving import Standing
+from rlsweep.report.trials import Standing
 from rlsweep.sweep.tuning.settings import StudySettings
 from rlsweep.sweep.tuning.trials import Trials
 

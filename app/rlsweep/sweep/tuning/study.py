@@ -14,6 +14,7 @@ from rlsweep.config.experiment_file import as_experiment
 from rlsweep.config.planner import Planner
 from rlsweep.config.search_space import Point
 from rlsweep.report.results import Result
+from rlsweep.report.trials import Standing, merits_at, standings
 from rlsweep.store.files import replacing
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder
@@ -39,10 +40,6 @@ def tune(
         study.run(sweep)
 
 
-class _OutOfTime(Exception):
-    pass
-
-
 class _Study:
     def __init__(self, trials: Trials, budget: Budget, settings: StudySettings) -> None:
         self._trials, self._budget, self._settings = trials, budget, settings
@@ -52,13 +49,12 @@ class _Study:
         self._sweep = sweep
         self._keep_stored_sizes()
         _say(self._introduction())
-        try:
-            if not any(record.stage == "retest" for record in sweep.records().values()):
-                self._search()
-                self._add(self._finalists())
-            self._train(sweep.runs())
-        except _OutOfTime:
-            _say(f"The {self._settings.minutes:g} minutes ran out, as runs were slower than at first.")
+        if not any(record.stage == "retest" for record in sweep.records().values()):
+            self._search()
+            self._add(self._finalists())
+        train_runs(sweep.runs(), deadline=self._budget.deadline)
+        if _unended(sweep.runs()):
+            _say("The minutes ran out, as runs were slower than at first.")
         else:
             self._name_the_winner()
 
@@ -82,9 +78,9 @@ class _Study:
                 self._read[run] = Result.read(run)
         return [result for result in self._read.values() if result.record.stage == stage]
 
-    def _ranked(self, results: Sequence[Result]) -> list[tuple[Point, halving.Standing]]:
+    def _ranked(self, results: Sequence[Result]) -> list[tuple[Point, Standing]]:
         points = {result.record.configuration: self._trials.point_of(result.record) for result in results}
-        return [(points[name], standing) for name, standing in halving.standings(results, self._budget.rungs).items()]
+        return [(points[name], standing) for name, standing in standings(results).items()]
 
     def _seeds(self) -> list[int]:
         first, listed = self._trials.example.job.seed, self._trials.space.seeds
@@ -106,7 +102,8 @@ class _Study:
             self._halve(max(result.record.batch for result in results))
             ranked = self._ranked(results := self._results("search"))
             (_, best), sign = ranked[0], results[0].objective.sign
-            _say(f"{len(ranked)} trials done" + f"; best so far {digits.shown(sign * best.merit)}" * (best.rung >= 0))
+            has_score = best.rung > 0 and results[0].goal is None
+            _say(f"{len(ranked)} trials done" + f"; best so far {digits.shown(sign * best.merit)}" * has_score)
             if not self._add(self.next_batch(results, len(self._sweep.runs()))):
                 return
 
@@ -120,24 +117,32 @@ class _Study:
             if rung:
                 self._promote(results(), rung)
             waiting = [result.folder for result in results() if not result.record.over and result.budget <= steps]
-            self._train(waiting)
+            train_runs(waiting, deadline=self._budget.end_of_search)
             self._budget.note(waiting, rung)
+            for run in _unended(waiting):
+                run.end("interrupted")
+                run.update(abandoned=True)
         for result in results():
             if result.budget < rungs[-1] and not self._trials.example.job.keep_replay:
                 result.folder.drop_replay()
 
     def _promote(self, results: Sequence[Result], rung: int) -> None:
         before, steps = self._budget.rungs[rung - 1 : rung + 1]
-        best = halving.survivors(halving.merits_at(results, before))
+        best = halving.survivors(merits_at(results, before))
         begun = {result.record.configuration for result in results if result.budget > before}
         chosen = begun.union(best[: self._budget.promoted(len(best), rung, len(self._read))])
         for result in results:
-            if result.record.configuration in chosen and result.finished and result.budget < steps:
+            if (
+                result.record.configuration in chosen
+                and result.finished
+                and result.budget < steps
+                and _is_whole(result)
+            ):
                 result.folder.update(pause_at=steps, status="pending", ended=None)
 
     def _finalists(self) -> list[PlannedRun]:
         ranked = self._ranked(self._results("search"))
-        if not (scored := [point for point, standing in ranked if standing.rung >= 0]):
+        if not (scored := [point for point, standing in ranked if standing.rung]):
             return []
         best = [point for point in scored if point != DEFAULTS][: self._budget.finalists(len(self._read))]
         points = [*best, *[DEFAULTS] * (DEFAULTS in scored)]
@@ -153,14 +158,9 @@ class _Study:
         self._sweep.keep_initial(run.initial for run in runs)
         return self._sweep.add([(run.record, run.config) for run in runs])
 
-    def _train(self, runs: Sequence[RunFolder]) -> None:
-        train_runs(runs, deadline=self._budget.deadline)
-        if not all(run.damage() or run.record().over for run in runs):
-            raise _OutOfTime
-
     def _name_the_winner(self) -> None:
         results = self._results("retest")
-        for name in list(halving.merits_at(results, self._budget.total_steps))[:1]:
+        for name in list(merits_at(results, self._budget.total_steps))[:1]:
             point = self._trials.point_of(next(each.record for each in results if each.record.configuration == name))
             seed = 1 + max(result.record.seed for result in results)
             (winner,) = self._trials.plan([point], [seed], [f"total_steps={self._budget.total_steps}"])
@@ -171,6 +171,14 @@ class _Study:
             print(
                 f"\nTo train the winner: rlsweep --config-dir {self._sweep.report_path} experiment=winner seed={seed}"
             )
+
+
+def _is_whole(result: Result) -> bool:
+    return "algorithm.replay_size" not in result.settings or result.folder.has_replay
+
+
+def _unended(runs: Sequence[RunFolder]) -> list[RunFolder]:
+    return [run for run in runs if not (run.damage() or run.record().over)]
 
 
 def _say(text: str) -> None:

@@ -36,6 +36,8 @@ class Trials:
         self._defaults = self._defaults_if_any()
         self.first_points = [DEFAULTS] if self._defaults else []
         self.example = self._defaults or corners[0]
+        self.jobs = [run.job for run in (self.example, *corners)]
+        """Between them, they have the extremes of every setting."""
         self.example_point = DEFAULTS if self._defaults else self.space.corners()[0]
 
     def _algorithms_ranges(self) -> list[Override]:

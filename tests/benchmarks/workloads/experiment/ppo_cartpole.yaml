@@ -6,6 +6,7 @@ defaults:
 
 total_steps: 100_000
 algorithm:
+  initial_log_std: 0.0
   num_envs: 8
   rollout_steps: 32
   epochs: 20

@@ -6,6 +6,10 @@ defaults:
 
 total_steps: 1_000_000
 algorithm:
+  gamma: 0.99
+  learning_rate: 3.0e-4
+  learning_rate_decay: constant
+  initial_log_std: 0.0
   num_envs: 1
   rollout_steps: 2048
   batch_size: 64

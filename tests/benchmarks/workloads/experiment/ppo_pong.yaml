@@ -6,6 +6,8 @@ defaults:
 
 total_steps: 10_000_000
 algorithm:
+  gamma: 0.99
+  initial_log_std: 0.0
   num_envs: 8
   rollout_steps: 128
   batch_size: 256
