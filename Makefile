@@ -44,6 +44,7 @@ bench: install  ## time rlsweep beside its peers and check that it learns; ARGS 
 	$(BIN)/python tests/benchmarks/speed.py $(ARGS)
 	$(BIN)/python tests/benchmarks/busy.py $(ARGS)
 	$(BIN)/python tests/benchmarks/interfaces.py $(ARGS)
+	$(BIN)/python tests/benchmarks/tuning.py $(ARGS)
 	$(BIN)/python tests/benchmarks/learning.py $(ARGS)
 
 clean:  ## remove environments and caches; results stay

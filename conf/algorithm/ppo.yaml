@@ -10,7 +10,7 @@ gae_lambda: 0.95  # 1 gives n-step returns, 0 the one-step error
 value_weight: 0.5  # on the critic's squared error
 entropy_weight: 0.0  # bonus for an undecided policy
 initial_log_std: null  # of continuous actions; null gives a deviation of 4 over their number, and at most 1
-learning_rate: 5.0e-4
+learning_rate: 4.0e-4
 learning_rate_decay: linear  # to 0 at total_steps, or constant
 max_gradient_norm: 0.5  # longer gradients are scaled down to this
 optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind

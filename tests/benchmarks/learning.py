@@ -1,4 +1,4 @@
-"""Checks that the presets learn, on seeds that they were not tuned on. Give words to run only the matching checks.
+"""Checks that the presets and the defaults learn, on seeds that they were not tuned on. Give words to run only the matching checks.
 
 Those with a time limit take an hour or two in all, so they run only when a word asks for them.
 """
@@ -26,6 +26,7 @@ class Check(NamedTuple):
     minutes: float | None = None
     first_seed: int = 500
     """The preset was tuned on seeds below this."""
+    steps: int | None = None
 
 
 CHECKS = [
@@ -52,11 +53,23 @@ CHECKS = [
     Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30, first_seed=100),
     Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
+    # With no preset. PPO's targets are RL Baselines3 Zoo's scores, which are tuned for each task.
+    Check("ppo", "hopper", 2410, minutes=30, first_seed=7500),
+    Check("ppo", "Walker2d-v5", 3479, minutes=30, first_seed=7500),
+    Check("ppo", "Ant-v5", 1327, minutes=40, first_seed=7500),
+    Check("ppo", "LunarLanderContinuous-v3", 200, minutes=30, first_seed=7500),
+    Check("xqc", "half_cheetah", 7000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
+    Check("xqc", "hopper", 2000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
+    Check("xqc", "Walker2d-v5", 3000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
+    Check("xqc", "MountainCarContinuous-v0", 90, seeds=3, must_reach=2, minutes=15, first_seed=7420, steps=20_000),
 ]
 
 
 def passes(check):
-    pair = f"algorithm={check.algorithm}", f"environment={check.environment}"
+    task = f"gymnasium environment.id={check.environment}" if "-v" in check.environment else check.environment
+    pair = f"algorithm={check.algorithm} environment={task}".split() + [f"total_steps={check.steps}"] * bool(
+        check.steps
+    )
     seeds = f"seed=range({check.first_seed},{check.first_seed + check.seeds})"
     start = time.perf_counter()
     subprocess.run(
@@ -75,7 +88,9 @@ def passes(check):
 
 def wanted(check, words):
     return (
-        any(word.lower() in f"{check.algorithm} {check.environment}" for word in words) if words else not check.minutes
+        any(word.lower() in f"{check.algorithm} {check.environment}".lower() for word in words)
+        if words
+        else not check.minutes
     )
 
 

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from rlsweep.report import statistics
-from rlsweep.report.statistics import Verdict
+from rlsweep.report import across_environments, statistics, verdicts
+from rlsweep.report.verdicts import Verdict
 
 DRAWS = {
     "normal": lambda chance, shape: chance.normal(size=shape),
@@ -19,16 +19,14 @@ SEEDS, CONFIGURATIONS = (2, 3, 4, 5, 10), (2, 3, 12, 30, 100)
 
 def called_worse(scores):
     order = np.argsort(-scores.mean(1), kind="stable")
-    return np.array([verdict == Verdict.WORSE for verdict in statistics.verdicts(list(scores[order]))])[
-        np.argsort(order)
-    ]
+    return np.array([verdict == Verdict.WORSE for verdict in verdicts.verdicts(list(scores[order]))])[np.argsort(order)]
 
 
 def by_welch_and_holm(scores):
     """The usual method, which takes the best as given."""
     best = scores.mean(1).argmax()
     p_values = np.array(
-        [np.inf if index == best else statistics.welch(scores[best], own) for index, own in enumerate(scores)]
+        [np.inf if index == best else verdicts.welch(scores[best], own) for index, own in enumerate(scores)]
     )
     order = np.argsort(p_values)
     return np.logical_and.accumulate(p_values[order] * np.arange(len(scores) - 1, -1, -1).clip(1) <= 0.05)[
@@ -58,11 +56,14 @@ def median_coverage(kind, seeds, sweeps=20_000):
 def aggregate_coverage(kind, seeds, environments, sweeps):
     """Of the interquartile mean and of the probability of improvement, with scores scaled as the report scales them."""
     chance, hits = np.random.default_rng([seeds, environments]), []
-    truth = statistics.interquartile_mean([DRAWS[kind](chance, 400_000)])
+    truth = across_environments.interquartile_mean([DRAWS[kind](chance, 400_000)])
     for scores in DRAWS[kind](chance, (sweeps, 2, environments, seeds)):
         low, span = min(scores.min(), 0), max(scores.max(), 1e-9) - min(scores.min(), 0)
         first, second = (list(own) for own in (scores - low) / span)
-        iqm, improvement = statistics.interquartile_estimate(first), statistics.improvement_estimate(first, second)
+        iqm, improvement = (
+            across_environments.interquartile_estimate(first),
+            across_environments.improvement_estimate(first, second),
+        )
         hits.append(
             [iqm.low - 1e-9 <= (truth - low) / span <= iqm.high + 1e-9, improvement.low <= 0.5 <= improvement.high]
         )
@@ -96,8 +97,8 @@ def test_a_gap_of_three_deviations_is_found_about_as_often_as_by_the_usual_metho
 
 
 def test_three_seeds_can_show_a_plain_difference_and_two_cannot():
-    assert statistics.verdicts([np.array([500.0, 498, 499]), np.array([20.0, 22, 21])])[1] == Verdict.WORSE
-    assert statistics.verdicts([np.array([500.0, 500]), np.array([20.0, 20])])[1] == Verdict.TOO_FEW
+    assert verdicts.verdicts([np.array([500.0, 498, 499]), np.array([20.0, 22, 21])])[1] == Verdict.WORSE
+    assert verdicts.verdicts([np.array([500.0, 500]), np.array([20.0, 20])])[1] == Verdict.TOO_FEW
 
 
 @pytest.mark.parametrize("kind", DRAWS)

@@ -6,7 +6,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rlsweep.report import aggregate, curve_figures, drawing, settings_figures, statistics, tables
+from rlsweep.report import (
+    across_environments,
+    aggregate,
+    curve_figures,
+    drawing,
+    settings_figures,
+    tables,
+    verdicts,
+)
 from rlsweep.report.episode_plots import EpisodePlots, episode_groups
 from rlsweep.report.ranking import contests
 from rlsweep.report.results import Result
@@ -147,11 +155,11 @@ def test_runs_of_two_versions_of_a_users_module_are_kept_apart(tmp_path):
 
 def test_the_measures_agree_with_scipy():
     first, second = np.random.default_rng(0).normal(size=(2, 3, 7)).round(1)
-    assert statistics.interquartile_mean(list(first)) == pytest.approx(stats.trim_mean(first.ravel(), 0.25))
+    assert across_environments.interquartile_mean(list(first)) == pytest.approx(stats.trim_mean(first.ravel(), 0.25))
     wins = stats.mannwhitneyu(first, second, axis=1).statistic.mean() / 49
-    assert statistics.probability_of_improvement(list(first), list(second)) == pytest.approx(wins)
+    assert across_environments.probability_of_improvement(list(first), list(second)) == pytest.approx(wins)
     p_value = stats.ttest_ind(first[0], 3 * second[0, :4], equal_var=False).pvalue
-    assert statistics.welch(first[0], 3 * second[0, :4]) == pytest.approx(p_value)
+    assert verdicts.welch(first[0], 3 * second[0, :4]) == pytest.approx(p_value)
 
 
 def test_environments_weigh_alike_whatever_their_scale_and_a_gap_is_named(tmp_path):

@@ -5,7 +5,9 @@ import commands
 from commands import QUICK, last_sweep, results, summary
 
 STUDY = ["-m", "hydra/sweeper=tune", "algorithm=a2c", "total_steps=4000", "hardware.cores=1", *QUICK]
-STUDY += [f"hydra.sweeper.{line}" for line in ("trials=8", "batch=4", "seeds=2", "finalists=2", "final_seeds=3")]
+STUDY += [
+    f"hydra.sweeper.{line}" for line in ("trials=8", "batch=4", "rungs=3", "seeds=2", "finalists=2", "final_seeds=3")
+]
 SPACE = "algorithm.learning_rate=choice(1e-3,1e38)", "algorithm.gamma=interval(0.9,1)", "environment=pendulum"
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rlsweep.report import drawing
+from rlsweep.report.across_environments import improvement_estimate, interquartile_estimate
 from rlsweep.report.ranking import Contest
-from rlsweep.report.statistics import improvement_estimate, interquartile_estimate
 
 _MOST_COMPARED, _MOST_DRAWN = 8, 25
 

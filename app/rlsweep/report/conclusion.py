@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rlsweep import digits
 from rlsweep.report.ranking import Contest, Entry
 from rlsweep.report.results import Result, grouped
-from rlsweep.report.statistics import Verdict, seeds_to_tell
+from rlsweep.report.verdicts import Verdict, seeds_to_tell
 
 _MOST_NAMED, _FEWEST_SEEDS, _MOST_SEEDS = 3, 5, 30
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsweep.report.results import Result, by_configuration, grouped
-from rlsweep.report.statistics import Verdict, verdicts
+from rlsweep.report.verdicts import Verdict, verdicts
 from rlsweep.store.objective import RETURN, STEPS_TO_SCORE, Objective
 from rlsweep.store.run import EVAL_RETURN, TRAIN_RETURN
 

@@ -10,8 +10,9 @@ import pandas as pd
 from rlsweep import digits
 from rlsweep.report.baselines import BASELINE
 from rlsweep.report.results import Result
-from rlsweep.report.statistics import SURE, Verdict
+from rlsweep.report.statistics import SURE
 from rlsweep.report.tables import READING
+from rlsweep.report.verdicts import Verdict
 from rlsweep.store.objective import RETURN, SUCCESS, Objective, label_of
 
 LEFT_ALIGNED = {"environment", "configuration", "versus best", "notes", "beats"}

@@ -1,0 +1,40 @@
+"""Successive halving beside plain TPE and random search, with the same minutes for each. Give words to pick tasks."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from rlsweep.store.sweep import sweeps_in
+
+MINUTES = 1
+TASKS = {
+    "A2C, Pendulum": "algorithm=a2c environment=pendulum total_steps=2e5",
+    "PPO, MountainCar": "algorithm=ppo environment=mountain_car total_steps=6e4",
+    "DQN, Acrobot": "algorithm=dqn environment=acrobot total_steps=3e4",
+}
+METHODS = {"halving": "rungs=3", "TPE": "rungs=1 batch=12", "random": "rungs=1 batch=12 sampler=random"}
+
+
+def study(task, method):
+    """The best trial's mean on new seeds, that of the defaults, the number of trials, and the seconds."""
+    settings = [f"hydra.sweeper.{each}" for each in f"minutes={MINUTES} seeds=1 finalists=1 {method}".split()]
+    with tempfile.TemporaryDirectory() as folder:
+        command, start = [sys.executable, "-m", "rlsweep", "tune", "preset=none", *task.split()], time.perf_counter()
+        subprocess.run([*command, *settings], cwd=folder, capture_output=True)
+        seconds, report = time.perf_counter() - start, sweeps_in(Path(folder) / "runs")[-1].report_path
+        summary, trials = (pd.read_csv(report / f"{name}.csv") for name in ("summary", "trials"))
+    scores = summary.groupby(summary["configuration"].str.endswith("defaults"))["eval_return"].max()
+    return scores[False], scores[True], len(trials), seconds
+
+
+if __name__ == "__main__":
+    print("| Task | Method | Best trial | Defaults | Trials | Time |\n" + "|---" * 6 + "|")
+    for name, task in TASKS.items():
+        if not sys.argv[1:] or any(word.lower() in name.lower() for word in sys.argv[1:]):
+            for label, method in METHODS.items():
+                best, defaults, trials, seconds = study(task, method)
+                print(f"| {name} | {label} | {best:.1f} | {defaults:.1f} | {trials} | {seconds:.0f} s |", flush=True)
