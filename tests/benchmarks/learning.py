@@ -1,4 +1,4 @@
-"""Checks that the presets and the defaults learn, on seeds that they were not tuned on. Give words to run only the matching checks.
+"""Checks that presets and defaults learn, on seeds that they were not tuned on. Words pick the checks to run.
 
 Those with a time limit take an hour or two in all, so they run only when a word asks for them.
 """
