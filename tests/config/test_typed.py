@@ -133,11 +133,12 @@ def test_a_job_that_does_not_use_a_swept_setting_is_trained_once():
 
 
 def test_the_first_lines_say_what_a_preset_has_set():
-    first, second = preset_notes(planned("algorithm=ppo,ga", "environment=acrobot"))
-    assert first == "ppo on acrobot: the preset ppo_acrobot sets total_steps=500,000, epochs=4, gae_lambda=0.94."
-    assert second == "ga on acrobot: no preset, so the defaults apply; total_steps=1,000,000."
-    (changed,) = preset_notes(planned("environment=acrobot", "total_steps=10", "algorithm.epochs=2"))
-    assert changed == "ppo on acrobot: the preset ppo_acrobot sets gae_lambda=0.94; total_steps=10."
+    normalising = "normalise_observations=false, normalise_rewards=false"
+    first, second = preset_notes(planned("algorithm=a2c,ga", "environment=cartpole"))
+    assert first == "a2c on cartpole: the preset a2c_cartpole sets total_steps=500,000, " + normalising + "."
+    assert second == "ga on cartpole: no preset, so the defaults apply; total_steps=1,000,000."
+    (changed,) = preset_notes(planned("algorithm=a2c", "total_steps=10", "algorithm.normalise_rewards=true"))
+    assert changed == "a2c on cartpole: the preset a2c_cartpole sets normalise_observations=false; total_steps=10."
     assert "network.filters=[16,32,32]" in preset_notes(planned("algorithm=a2c", "environment=breakout"))[0]
 
 
