@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rlsweep_conf
 import torch
 
-import rlsweep_conf
 import toy_envs
 from jobs import assert_identical, evaluated, greedy_score, job, rows, train, trainer_for
 from rlsweep.accelerate import TunedBackend
@@ -35,6 +35,7 @@ SMALL["sac"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "r
 SMALL["sac"] += ["normalise_observations=true"]
 SMALL["td3"] = [*SMALL["sac"], "target_noise_clip=0.1"]
 SMALL["xqc"] = [*SMALL["sac"], "critic_hidden=[24,24]", "atoms=21"]
+SMALL["xqc"] += ["optimiser_epsilon=1e-4"]  # the gradient of a bias before BatchNorm is only rounding
 SMALL["ga"] = [
     "population=5",
     "parents=3",
@@ -115,7 +116,7 @@ def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, case):
 def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
     base = small(algorithm, f"environment={ENVIRONMENTS[algorithm][-1]}", "algorithm.max_gradient_norm=0.01")
     names = sorted(per_run_names(type(base.algorithm)))
-    changed = [{name: getattr(base.algorithm, name) / 2 or -0.5} for name in names]
+    changed = [{name: (getattr(base.algorithm, name) or 0) / 2 or -0.5} for name in names]
     jobs = [dataclasses.replace(base, algorithm=dataclasses.replace(base.algorithm, **change)) for change in changed]
     assert len({each.group_key for each in [base, *jobs]}) == 1
     together = trained(*jobs, base)

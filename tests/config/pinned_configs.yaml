@@ -498,7 +498,7 @@ ppo_pong:
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 sac_half_cheetah:
-  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, gamma: 0.99, initial_temperature: 1.0, learning_rate: 0.0003,
+  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, exploration_persistence: 0.0, gamma: 0.99, initial_temperature: 1.0, learning_rate: 0.0003,
     learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, normalise_rewards: false,
     num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0,
     tau: 0.005, updates: 1, warm_up_steps: 1000}

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import rlsweep_conf
 
 import commands
-import rlsweep_conf
 import toy_envs
 from jobs import job
 from rlsweep.config.schema import as_config, parse_job

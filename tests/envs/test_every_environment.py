@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 SHIPPED = [name for name, spec in gymnasium.registry.items() if str(spec.entry_point).startswith("gymnasium.")]
 LEFT_OUT = "Pusher-v4", *(() if importlib.util.find_spec("jax") else ("phys2d/", "tabular/"))  # it needs MuJoCo 2
+LEFT_OUT += () if importlib.util.find_spec("Box2D") else ("LunarLander", "BipedalWalker", "CarRacing")
 ENVIRONMENTS = [(f"environment.id={name}",) for name in SHIPPED if not name.startswith(LEFT_OUT)]
 ENVIRONMENTS += [
     ("environment.id=minigrid:MiniGrid-DoorKey-5x5-v0", f"environment.wrappers=[minigrid.wrappers.{wrapper}]")

@@ -12,17 +12,17 @@ import torch
 from torch import Tensor
 
 from rlsweep import envs, experience, nn
-from rlsweep.algorithms import sac
 from rlsweep.algorithms.descent import optimiser_for
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.algorithms.off_policy import ReplayBuffer
+from rlsweep.algorithms.sac import SACSettings, SquashedGaussian, actor_loss, temperature_loss
 from rlsweep.errors import UsageError
 from rlsweep.settings import Count, Positive
 from rlsweep.state import State, combine
 
 
 @dataclass(frozen=True)
-class XQCSettings(sac.SACSettings):
+class XQCSettings(SACSettings):
     policy_delay: Count
     atoms: Count
     largest_value: Positive
@@ -68,11 +68,11 @@ class Critics(nn.TwinCritics):
 
 class XQC:
     Settings = XQCSettings
-    new_policy = sac.SquashedGaussian
+    new_policy = SquashedGaussian
 
     def __init__(self, group: Group[XQCSettings]) -> None:
         settings = self._settings = group.settings
-        self.policy, self._critics, self._targets = sac.SquashedGaussian(group), Critics(group), Critics(group)
+        self.policy, self._critics, self._targets = SquashedGaussian(group), Critics(group), Critics(group)
         for network in self.policy, self._critics, self._targets:
             nn.to_unit_length(network)
             nn.set_batch_norm(network, momentum=0.01, always_on_batch=network is self._targets)
@@ -129,10 +129,8 @@ class XQC:
         action, log_prob = actor.sample(observation, noise)
         with nn.frozen(self._critics):  # and so on their running statistics
             q = torch.minimum(*expected(self._critics.logits(observation, action).softmax(3), self._atoms).unbind(1))
-        loss = sac.actor_loss(log_prob, q, actor.log_temperature.detach().exp())
-        self._actor_optimiser.minimise(
-            loss + sac.temperature_loss(actor.log_temperature, log_prob, self._target_entropy)
-        )
+        loss = actor_loss(log_prob, q, actor.log_temperature.detach().exp())
+        self._actor_optimiser.minimise(loss + temperature_loss(actor.log_temperature, log_prob, self._target_entropy))
         nn.to_unit_length(actor)
 
     @property
