@@ -189,7 +189,9 @@ def test_a_time_limit_is_not_an_ending(algorithm, ends):
         settings += ["consistency_weight=0"]
     else:
         settings += ["rollout_steps=5", "n_step=5" if algorithm in ("dqn", *CONTINUOUS) else "normalise_rewards=false"]
-    settings += ["initial_temperature=1e-9"] * (algorithm == "sac") + ["tau=0.2"] * (algorithm in CONTINUOUS)
+    settings += ["initial_temperature=1e-9"] * (algorithm == "sac") + ["tau=0.2", "exploration_persistence=0"] * (
+        algorithm in CONTINUOUS
+    )
     one = small(
         algorithm,
         *toy_envs.overrides("Constant", ends=ends, continuous=algorithm in CONTINUOUS),

@@ -26,6 +26,7 @@ from rlsweep.nn.parts import GridConvolutions, cut_out
 from rlsweep.streams import Streams
 
 QUICK_PPO = "algorithm.num_envs=8", "algorithm.rollout_steps=32", "algorithm.learning_rate=2e-3"
+QUICK_PPO += "algorithm.learning_rate_decay=constant", "algorithm.gamma=0.99"
 
 
 def box(*shape, dtype=np.uint8, low=0, high=255):

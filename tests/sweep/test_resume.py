@@ -118,7 +118,7 @@ def test_resume_extends_a_moved_sweep_in_the_same_mlflow_runs(tmp_path):
     commands.run(before, *arguments, "total_steps=2048")
     shutil.move(before, folder := tmp_path / "after")
     sweep = last_sweep(folder)
-    assert "seed cannot change" in commands.run(tmp_path, "resume", sweep.path, "seed=1", status=2)
+    assert "algorithm cannot change" in commands.run(tmp_path, "resume", sweep.path, "algorithm.gamma=1", status=2)
     assert "can only be extended" in commands.run(tmp_path, "resume", sweep.path, "total_steps=2e3", status=2)
     commands.run(tmp_path, "resume", sweep.path, "total_steps=4096", "hardware.cores=1")
     (tracked,) = mlflow_runs(folder)[1].values()

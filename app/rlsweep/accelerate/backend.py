@@ -33,6 +33,10 @@ class TunedBackend(Backend):
         super().__init__(device, bf16, threads)
         self._record, self._notify = record and self.device.type != "meta", notify
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A group is sent to its workers with its backend, and `notify` belongs to this process."""
+        return vars(self) | {"_notify": _say_nothing}
+
     def _limit_threads(self, threads: int) -> None:
         jit.limit_threads(threads)  # a kernel's parts stay as they are, and so do its results
         super()._limit_threads(threads)

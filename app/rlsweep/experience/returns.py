@@ -36,4 +36,7 @@ def standardised(x: Tensor) -> Tensor:
 
 def explained_variance(value: Tensor, target: Tensor) -> Tensor:
     """1 - Var(target - value) / Var(target) for each run: 1 for a perfect critic, and 0 for a constant one."""
-    return 1 - (target - value).var(1, correction=0) / target.var(1, correction=0)
+    errors, targets = (
+        (x - x.mean(1, keepdim=True)).square().sum(1) for x in ((target - value).double(), target.double())
+    )
+    return (1 - errors / targets).float()  # in single precision, the last bits would depend on the group

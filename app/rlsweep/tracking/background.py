@@ -3,6 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from rlsweep.errors import describe
 from rlsweep.store.address import Address
@@ -33,6 +34,8 @@ class BackgroundTracker:
 
     def _track(self, address: Address, sweep: SweepFolder) -> None:
         try:
+            with suppress(ImportError):
+                import IPython  # noqa: F401  (MLflow would import it later, and matplotlib trips over half of it)
             import rlsweep.report.write  # noqa: F401  (loaded now, while nobody waits for it)
             from rlsweep.report.episode_plots import EpisodePlots
             from rlsweep.tracking.database import Silent, connect

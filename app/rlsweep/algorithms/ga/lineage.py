@@ -27,7 +27,7 @@ class Lineage:
     def add(self, parents: Genomes) -> None:
         _, room, width = self._generations.shape
         if len(self) == room:
-            self._generations.resize_(1, 2 * room + 1, width)[0, room:] = 0
+            self._generations.set_(torch.cat([self._generations, self._generations.new_zeros(1, room + 1, width)], 1))
         self._generations[0, len(self)] = torch.from_numpy(
             np.concatenate([parents.parent, parents.seed, [parents.scale]])
         )
