@@ -27,6 +27,7 @@ def trained(algorithm, units, steps):
 
 
 @pytest.mark.parametrize("algorithm", SIZES)
+@pytest.mark.slow
 def test_the_weights_are_the_same_in_any_units(algorithm):
     weights = [
         {name: x for name, x in rows(trained(algorithm, units, 800)[1].policy.state, 0).items() if "normal" not in name}

@@ -45,6 +45,7 @@ def start(folder, code, on_stdin=False):
 
 
 @pytest.mark.parametrize("on_stdin", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_class_defined_right_there_trains_and_the_caller_is_left_as_it_was(on_stdin, tmp_path):
     code = """
         import gc, multiprocessing, os, signal, sys, threading

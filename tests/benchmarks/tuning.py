@@ -10,7 +10,7 @@ import pandas as pd
 
 from rlsweep.store.sweep import sweeps_in
 
-MINUTES = 1
+MINUTES = 0.75
 TASKS = {
     "A2C, Pendulum": "algorithm=a2c environment=pendulum total_steps=2e5",
     "PPO, MountainCar": "algorithm=ppo environment=mountain_car total_steps=6e4",

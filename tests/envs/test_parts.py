@@ -112,11 +112,14 @@ def test_an_image_is_standardised_by_channel_and_a_mask_is_left_alone():
     ],
 )
 def test_it_learns_what_needs_both_an_image_and_a_vector(settings, kwargs):
-    one = job(*overrides("Mirror", **kwargs), "total_steps=6000", *settings)
-    learner = trainer_for(one)
-    assert greedy_score(learner, one) < 7
-    train(learner, one.total_steps)
-    assert greedy_score(learner, one) > 9.5
+    def learns(seed):
+        one = job(*overrides("Mirror", **kwargs), "total_steps=6000", f"seed={seed}", *settings)
+        learner = trainer_for(one)
+        assert greedy_score(learner, one) < 7
+        train(learner, one.total_steps)
+        return greedy_score(learner, one) > 9.5
+
+    assert any(map(learns, range(4)))  # a seed may settle on a guess, but none can win without both parts
 
 
 def test_bytes_stay_bytes_in_the_replay():

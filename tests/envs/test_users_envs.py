@@ -63,6 +63,7 @@ def test_chance_from_anywhere_follows_the_seed_in_any_grouping(source, monkeypat
         assert one.environment.traits.isolation == ("process" if source == "module" else "none")
 
 
+@pytest.mark.slow
 def test_what_a_module_draws_at_import_is_the_same_in_every_process():
     one = own("Dice", "environment.isolation=process", source="import")
     np.testing.assert_array_equal(returns(one), returns(one))

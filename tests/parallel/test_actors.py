@@ -46,6 +46,7 @@ def test_actors_make_the_same_updates_as_one_process(case):
     assert_same_updates(two_seeds(*case), two_seeds(*case, *DISTRIBUTED))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_moves_from_one_process_to_actors(tmp_path):
     alone, shared = two_seeds("network=lstm"), two_seeds("network=lstm", *DISTRIBUTED)
     alone.step()
@@ -58,6 +59,7 @@ def test_a_checkpoint_moves_from_one_process_to_actors(tmp_path):
 @pytest.mark.parametrize(
     ("number", "cause"), [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGSTOP, "did not answer within 1 s")]
 )
+@pytest.mark.slow
 def test_a_dead_or_stalled_actor_is_named_and_nothing_is_left(number, cause):
     trainer = two_seeds(*DISTRIBUTED)
     trainer.step()

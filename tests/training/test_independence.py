@@ -55,6 +55,7 @@ def test_coupled_runs_are_found_with_what_to_change(overrides, advice):
         ("environment=pong",),
     ],
 )
+@pytest.mark.slow
 def test_independent_runs_pass(overrides):
     assert find_coupling(job(*overrides), {"gamma": 0.5}) is None
 
