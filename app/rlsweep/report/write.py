@@ -59,6 +59,7 @@ def write_results(
     searched = [result for result in results if result.record.stage == "search"]
     scored = scored_of(results)
     ranked, curves, baselines = contests(scored), tables.curves(scored), baseline_results(scored)
+    ranked = ranked[::-1] if scored == searched else ranked  # the trials that trained furthest first
     summary, across = tables.with_speed(tables.summary(scored, ranked), curves), aggregate.across_environments(ranked)
     trials, answers, advice = trials_table(searched) if searched else None, conclusions(scored, ranked, baselines), []
     swept = list(dict.fromkeys(key for result in results for key in result.record.swept if key != "environment"))

@@ -53,7 +53,8 @@ def restore(state: State, run: int, rows: dict[str, torch.Tensor]) -> None:
         raise UsageError(f"The checkpoint does not fit: only it or the agent has {', '.join(sorted(different))}.")
     for name, value in state.items():
         if 0 in value.shape and isinstance(value, torch.Tensor):
-            value.set_(value.new_zeros(len(value), *rows[name].shape))  # a record that grows, and starts empty
+            # A record that grows, and is empty in a new trainer.
+            value.set_(value.new_zeros(len(value), *rows[name].shape))  # type: ignore[call-overload]
         if value.shape[1:] != rows[name].shape:
             raise UsageError(f"The checkpoint does not fit: its {name} has another shape than the agent's.")
         torch.as_tensor(value)[run] = rows[name]

@@ -27,7 +27,8 @@ class Lineage:
     def add(self, parents: Genomes) -> None:
         _, room, width = self._generations.shape
         if len(self) == room:
-            self._generations.set_(torch.cat([self._generations, self._generations.new_zeros(1, room + 1, width)], 1))
+            longer = torch.cat([self._generations, self._generations.new_zeros(1, room + 1, width)], 1)
+            self._generations.set_(longer)  # type: ignore[call-overload]
         self._generations[0, len(self)] = torch.from_numpy(
             np.concatenate([parents.parent, parents.seed, [parents.scale]])
         )

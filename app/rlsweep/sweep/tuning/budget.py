@@ -14,8 +14,8 @@ from rlsweep.sweep.tuning.trials import Trials
 _TRIALS, _SEEDS = 64, 3
 _MOST_TRIALS, _FEWEST_TRIALS = 1000, 3
 _TRIALS_EPISODES = 5
-_SECONDS_TO_END, _SECONDS_A_REPORTED_RUN = 9, 0.02  # for the start of the command, the report and MLflow
-_MARGIN = 1.1  # on an estimate; a batch that has begun has half of it
+_SECONDS_TO_END, _SECONDS_A_REPORTED_RUN = 9, 0.05  # for the start of the command, the report and MLflow
+_MARGIN = 1.2  # on an estimate; a batch that has begun has half of it
 _SHARE_FOR_FINALISTS = 0.25  # beyond this, the search comes before a second finalist
 
 
