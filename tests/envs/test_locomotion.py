@@ -68,3 +68,15 @@ def test_mujoco_leaves_no_warnings_or_files(choice, tmp_path):
     assert "settotalmass" not in output
     assert "episodes capped" in output
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+
+
+def test_threads_change_no_bit():
+    actions = np.random.default_rng(0).uniform(-1, 1, (40, 2, 16, 3)).astype(np.float32)
+    alone, shared = (Locomotion("hopper").make(2, 16, threads) for threads in (1, 2))
+    for envs in alone, shared:
+        envs.reset(Streams([0, 1], "envs"))
+        for action in actions:
+            envs.step(action)
+        envs.close()
+    np.testing.assert_array_equal(alone.physics, shared.physics)
+    assert len(alone.episodes.drain()) > 10

@@ -21,6 +21,7 @@ from rlsweep.jit import helper, kernel
 from rlsweep.streams import next_normal, next_uniform
 
 _TIME_LIMIT = 1000
+_COPIES_WORTH_A_THREAD = 16
 _X, _HEIGHT, _PITCH = 1, 2, 3  # places in MuJoCo's state, which is the time, the positions and the velocities
 
 
@@ -140,17 +141,19 @@ class Locomotion(Environment):
         return Gymnasium(self.name, f"{self.name.title().replace('_', '')}-v5", {}, ()).for_filming
 
     def make(self, runs: int, copies: int, threads: int) -> LocomotionEnvs:
-        return LocomotionEnvs(self.model(), _TASKS[self.name], runs, copies)
+        return LocomotionEnvs(self.model(), _TASKS[self.name], runs, copies, threads)
 
 
 class LocomotionEnvs(PhysicsEnvs):
-    def __init__(self, model: mujoco.MjModel, task: _Task, runs: int, copies: int) -> None:
+    def __init__(self, model: mujoco.MjModel, task: _Task, runs: int, copies: int, threads: int) -> None:
         from mujoco.rollout import Rollout
 
         size = 1 + model.nq + model.nv
         super().__init__(runs, copies, size)
         stop_profiling()
-        self._model, self._data, self._task, self._rollout = model, [mujoco.MjData(model)], task, Rollout()
+        threads = max(1, min(threads, runs * copies // _COPIES_WORTH_A_THREAD))
+        self._model, self._task, self._data = model, task, [mujoco.MjData(model) for _ in range(threads)]
+        self._rollout = Rollout(nthread=threads if threads > 1 else 0)
         self._pose, self._everywhere = model.qpos0.copy(), np.ones((runs, copies), bool)
         self._rules = task.substeps * model.opt.timestep, task.control_cost, task.must_stand
         self._starts, self._paths = np.empty((runs * copies, size)), np.empty((runs * copies, task.substeps, size))
