@@ -15,3 +15,8 @@ def shown(number: float, *beside: float) -> str:
     if decimals > 7 or abs(number) >= 1e9:
         return f"{number:.3e}"
     return f"{number:,.{decimals}f}" if abs(number) >= 1e4 else f"{number:.{decimals}f}"
+
+
+def round_count(number: float) -> int:
+    """With two significant digits, as a person would choose it."""
+    return int(float(f"{number:.2g}"))

@@ -7,6 +7,7 @@ being off-policy. Actions are scaled to [-1, 1]. Tensors are [runs, batch, ...],
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -26,12 +27,14 @@ class SACSettings(OffPolicySettings):
     initial_temperature: PerRun[Positive]
     target_entropy: PerRun[Finite]  # for each dimension of the action; the paper has -1
 
+    name: ClassVar[str] = "sac"
+
     def unused(self, spaces: envs.Spaces, network: nn.Network) -> dict[str, str]:
-        return {"network.shared": "sac's actor and critics share no layers"}
+        return {"network.shared": f"{self.name}'s actor and critics share no layers"}
 
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
-        spaces.require_continuous_actions("sac")
-        network.require_no_memory("sac")
+        spaces.require_continuous_actions(self.name)
+        network.require_no_memory(self.name)
         super().check(spaces, network, total_steps)
 
 

@@ -6,6 +6,7 @@ rewards are scaled as in FlashSAC. Actions are scaled to [-1, 1]. Tensors are [r
 
 import dataclasses
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -28,9 +29,9 @@ class XQCSettings(SACSettings):
     largest_value: Positive
     critic_hidden: tuple[Count, ...]
 
+    name: ClassVar[str] = "xqc"
+
     def check(self, spaces: envs.Spaces, network: nn.Network, total_steps: int) -> None:
-        spaces.require_continuous_actions("xqc")
-        network.require_no_memory("xqc")
         if self.atoms < 2:
             raise UsageError("xqc needs algorithm.atoms of at least 2.")
         super().check(spaces, network, total_steps)

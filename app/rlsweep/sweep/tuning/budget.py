@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+from rlsweep.algorithms.protocols import HasRollouts, WarmsUp, offers
+from rlsweep.digits import round_count
 from rlsweep.errors import UsageError
 from rlsweep.store.run import RunFolder
 from rlsweep.sweep.tuning.halving import rungs_for, share_kept
@@ -92,15 +94,14 @@ class TimedBudget(Budget):
     def _shorten_runs(self) -> None:
         """Until a whole batch fits, but not so far that a run would hardly have begun to learn."""
         batch, shortest = min(self._settings.batch, self.most_trials), 2 * self._fewest_steps
-        while not self._fits(batch, 0) and (shorter := int(float(f"{0.93 * self.total_steps:.2g}"))) > shortest:
+        while not self._fits(batch, 0) and (shorter := round_count(0.93 * self.total_steps)) > shortest:
             self.total_steps = shorter
 
     @property
     def _fewest_steps(self) -> int:
-        settings = vars(self._job.algorithm)
-        return max(
-            500, settings.get("warm_up_steps", 0), settings.get("num_envs", 1) * settings.get("rollout_steps", 1)
-        )
+        settings = self._job.algorithm
+        warm_up = settings.warm_up_steps if offers(settings, WarmsUp) else 0
+        return max(500, warm_up, settings.num_envs * settings.rollout_steps if offers(settings, HasRollouts) else 0)
 
     def overrides(self, searching: bool) -> list[str]:
         values = {"total_steps": self.total_steps, "evaluation.times": 1}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from rlsweep.algorithms.protocols import WarmsUp, offers
+from rlsweep.digits import round_count
 from rlsweep.training.job import Job
 
 _FACTOR = 3
@@ -12,10 +13,7 @@ _FACTOR = 3
 def rungs_for(jobs: Sequence[Job], total_steps: int, count: int) -> list[int]:
     """The steps of each. Before its warm-up is well over, a trial has nothing to be ranked by."""
     fewest = 2 * max((job.algorithm.warm_up_steps for job in jobs if offers(job.algorithm, WarmsUp)), default=0)
-    early = (
-        int(float(f"{total_steps / _FACTOR**power:.2g}"))
-        for power in range(min(count, total_steps.bit_length()) - 1, 0, -1)
-    )
+    early = (round_count(total_steps / _FACTOR**power) for power in range(min(count, total_steps.bit_length()))[:0:-1])
     return [*(steps for steps in early if steps > fewest), total_steps]
 
 
