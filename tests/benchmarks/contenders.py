@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -20,13 +21,15 @@ PEER_PYTHON = os.environ.get("PEER_PYTHON")  # one that has the peers already, f
 CORES = sorted(os.sched_getaffinity(0))
 # These two hold some machines' OpenBLAS to the kernels of older CPUs.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE.parent), os.environ.get("PYTHONPATH")]))
+for name, folder in ("PYTHONPATH", str(HERE.parent)), ("LD_LIBRARY_PATH", sysconfig.get_config_var("LIBDIR")):
+    ENVIRONMENT[name] = os.pathsep.join(filter(None, [folder, os.environ.get(name)]))  # RLtools links to libpython
 PUBLISHED = {"published, on 5 CPUs": 7500}
 PEER_SCRIPTS = {
     "rejax": ("run_rejax", ""),
     "SB3": ("run_sb3", "stable_baselines3"),
     "SB3 with subprocesses": ("run_sb3", "stable_baselines3"),
     "SBX": ("run_sb3", "sbx"),
+    "RLtools": ("run_rltools", ""),
     "bare physics": ("run_physics", ""),
 }
 OUR_OWN = {
@@ -43,6 +46,7 @@ class Workload(NamedTuple):
     """The steps of each run over which a steady speed is taken."""
     device: str = "cpu"
     overrides: tuple[str, ...] = ()
+    cores: tuple[int, ...] = tuple(CORES)
 
 
 class Timing(NamedTuple):
@@ -63,7 +67,11 @@ def install_peers():
 
 def command(workload, *arguments):
     chosen = f"experiment={workload.experiment}", f"hardware={workload.device}", *workload.overrides
-    return [sys.executable, "-m", "rlsweep", "-cd", HERE / "workloads", *chosen, *arguments]
+    return pinned(workload.cores, sys.executable, "-m", "rlsweep", "-cd", HERE / "workloads", *chosen, *arguments)
+
+
+def pinned(cores, *arguments):
+    return ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
 
 
 def resolved_config(workload):
@@ -114,7 +122,7 @@ def time_peer(peer, workload):
     if peer in OUR_OWN:
         return time_ours(workload._replace(**OUR_OWN[peer]), whole=peer == "rlsweep on the CPU")
     config = resolved_config(workload)
-    together, apart = [CORES], [[core] for core in CORES]
+    together, apart = [workload.cores], [[core] for core in workload.cores]
     if peer == "bare physics":
         arrangements = [apart]
     elif workload.seeds == 1:
@@ -133,9 +141,9 @@ def _time_arrangement(peer, config, workload, arrangement):
         order = {"library": library, "config": config, "seeds": seeds, "cores": len(cores), "window": workload.window}
         order |= {"subprocesses": True} if "subprocesses" in peer else {}
         arguments = [PEER_PYTHON or PEERS / "bin" / "python", HERE / "peers" / f"{script}.py", json.dumps(order)]
-        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        processes.append(subprocess.Popen(pinned, env=ENVIRONMENT, cwd=tempfile.gettempdir(), **pipes))  # for its logs
+        elsewhere = tempfile.gettempdir()  # for its logs
+        processes.append(subprocess.Popen(pinned(cores, *arguments), env=ENVIRONMENT, cwd=elsewhere, **pipes))
     speed = 0
     for process in processes:
         output, errors = process.communicate()

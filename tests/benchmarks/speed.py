@@ -24,12 +24,15 @@ class Row(NamedTuple):
 
 
 ONE_PPO_RUN = Workload("ppo_cartpole", 1, (10_000, 90_000))
+ONE_CORE = tuple(CORES[:1])
 ROWS = [
     Row("PPO CartPole, 16 seeds x 100k", Workload("ppo_cartpole", 16, (5_000, 45_000)), True, ("rejax", "SB3")),
     Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
     Row("PPO CartPole, one run", ONE_PPO_RUN, True, ("rejax",)),
     Row("PPO CartPole, one run", ONE_PPO_RUN, False, ("rejax", "SBX", "SB3")),
     Row("DQN CartPole, 8 seeds", Workload("dqn_cartpole", 8, (2_560, 15_360)), False, ("rejax", "SBX", "SB3")),
+    Row("SAC Pendulum, one core", Workload("sac_pendulum", 1, (8_000, 18_000), cores=ONE_CORE), False, ("RLtools",)),
+    Row("PPO Pendulum, one core", Workload("ppo_pendulum", 1, (163_840, 409_600), cores=ONE_CORE), False, ("RLtools",)),
     Row("A2C Pong", Workload("a2c_pong", 1, (1_600, 21_600)), False, ("SB3",)),
     Row("PPO Pong", Workload("ppo_pong", 1, (1_024, 11_264)), False, ("SB3",)),
     Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500)), False, ("SB3",)),
