@@ -10,7 +10,7 @@ algorithm:
   exploration_persistence: 0.9  # in that play, the chance of repeating the last action
   gamma: 0.99  # discount
   n_step: 1  # rewards summed before bootstrapping
-  tau: 0.005  # how far the target critics move towards the critics at each update
+  tau: 0.02  # how far the target critics move towards the critics at each update
   policy_delay: 2  # updates of the critics for each one of the actor
   critic_hidden: [128, 128]  # widths of the critics' layers; network.hidden has the actor's
   atoms: 51  # values that a critic's distribution is over
@@ -27,7 +27,7 @@ algorithm:
   search_space:  # what `rlsweep tune` varies
     - algorithm.learning_rate=tag(log,interval(2e-4,4e-3))
     - algorithm.gamma=tag(near_one,interval(0.9,0.999))
-    - algorithm.tau=tag(log,interval(0.002,0.05))
+    - algorithm.tau=tag(log,interval(0.005,0.1))
     - algorithm.target_entropy=interval(-2,0)
 
 total_steps: 100_000

@@ -5,6 +5,8 @@ algorithm:
   gamma: 0.99
   num_envs: 8
   epochs: 4
+  gae_lambda: 0.95
+  largest_kl: null
   learning_rate: 2.5e-4
   learning_rate_decay: linear
   clip: 0.1

@@ -8,6 +8,7 @@ algorithm:
   gamma: 0.998
   gae_lambda: 0.98
   entropy_weight: 0.01
+  largest_kl: null
   learning_rate: 1.0e-3
   learning_rate_decay: linear
 evaluation:

@@ -6,6 +6,8 @@ algorithm:
   gamma: 0.98
   gae_lambda: 0.92
   initial_log_std: -1.0
+  entropy_weight: 0.0
+  largest_kl: null
   learning_rate: 2.0e-4
   learning_rate_decay: linear
 network:

@@ -7,6 +7,8 @@ algorithm:
   epochs: 2
   batch_size: 2048
   entropy_weight: 0.003
+  gae_lambda: 0.95
+  largest_kl: null
   learning_rate: 1.0e-3
   learning_rate_decay: linear
   normalise_observations: false

@@ -3,6 +3,8 @@ import math
 import pytest
 import torch
 
+from jobs import job, train, trainer_for
+from rlsweep import nn
 from rlsweep.algorithms.a2c import policy_gradient_loss
 from rlsweep.algorithms.ppo import clipped_surrogate, diagnostics
 
@@ -27,3 +29,24 @@ def test_ppos_diagnostics_are_over_all_minibatches():
     assert found["clip_fraction"].mean(1).tolist() == [0.5, 0.25]
     assert found["approx_kl"].mean(1).tolist() == pytest.approx([(0.1 - math.log(1.1) + 0.5) / 4] * 2)
     assert found["explained_variance"].tolist() == pytest.approx([0.75, 0])
+
+
+@pytest.mark.parametrize(("decay", "scheduled"), [("linear", 0.5), ("constant", 2.0)])
+def test_a_brake_holds_back_only_the_runs_over_the_limit_and_lets_go_again(decay, scheduled):
+    rate = nn.Schedule(torch.full((3, 1), 2.0), decay)
+    brake = nn.Brake(0.02, rate.value)
+    brake.follow(torch.tensor([[0.0, 0.0], [0.0088, 0.0488], [9.0, 9.0]]))
+    rate.advance(0.75, brake)
+    assert (rate.value / scheduled).flatten().tolist() == pytest.approx([1, 1 / 1.2, 1 / 1.5])
+    brake.follow(torch.zeros(3, 2))
+    rate.advance(0.75, brake)
+    assert rate.value.flatten().tolist() == pytest.approx([scheduled] * 3)
+
+
+def test_largest_kl_bounds_how_far_a_rollout_moves_the_policy():
+    small = ["algorithm=ppo", "environment=pendulum", "algorithm.num_envs=2", "algorithm.learning_rate=0.02"]
+    free, held = (
+        train(trainer_for(job(*small, f"algorithm.largest_kl={limit}")), 6000).diagnose()["approx_kl"].mean()
+        for limit in ("null", 0.001)
+    )
+    assert held < 0.003 < 0.01 < free

@@ -396,9 +396,9 @@ liftsim_a2c:
   total_steps: 10000000000
 ppo_cartpole:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: linear, entropy_weight: 0.0, epochs: 20,
-    gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, learning_rate: 0.001, learning_rate_decay: linear, max_gradient_norm: 0.5,
-    normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8, optimiser: adam, optimiser_epsilon: 1.0e-05,
-    rollout_steps: 32, value_weight: 0.5}
+    gae_lambda: 0.8, gamma: 0.98, initial_log_std: 0.0, largest_kl: null, learning_rate: 0.001, learning_rate_decay: linear,
+    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
+    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 32, value_weight: 0.5}
   environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: cartpole}
   evaluation:
     baselines: []
@@ -430,7 +430,7 @@ ppo_cartpole:
   total_steps: 100000
 ppo_half_cheetah:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 64, clip: 0.2, clip_decay: constant, entropy_weight: 0.0,
-    epochs: 10, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.0003, learning_rate_decay: constant,
+    epochs: 10, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, largest_kl: null, learning_rate: 0.0003, learning_rate_decay: constant,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 1,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 2048, value_weight: 0.5}
   environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
@@ -462,11 +462,55 @@ ppo_half_cheetah:
     smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 1000000
+ppo_pendulum:
+  algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.2, clip_decay: constant, entropy_weight: 0.0,
+    epochs: 2, gae_lambda: 0.95, gamma: 0.9, initial_log_std: 0.0, largest_kl: null, learning_rate: 0.001, learning_rate_decay: constant,
+    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 4,
+    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 1024, value_weight: 0.5}
+  environment:
+    _target_: rlsweep.envs.Gymnasium
+    frames: 1
+    id: Pendulum-v1
+    isolation: auto
+    kwargs: {}
+    masks: auto
+    metrics: {}
+    name: Pendulum-v1
+    vector: true
+    wrappers: []
+  evaluation:
+    baselines: []
+    episodes: 20
+    kwargs: {}
+    max_episode_steps: null
+    objective: max:return
+    sample_actions: false
+    times: 5
+  network:
+    activation: relu
+    by_name: false
+    cnn_features: 512
+    filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: relu
+    memory: 64
+    module: null
+    normalisation: none
+    orthogonal: true
+    residual: false
+    shared: false
+    smallest_grid: 5
+    variance_epsilon: 1.0e-24
+  total_steps: 3000000
 ppo_pong:
   algorithm: {_target_: rlsweep.algorithms.ppo.PPO, batch_size: 256, clip: 0.1, clip_decay: linear, entropy_weight: 0.01,
-    epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, learning_rate: 0.00025, learning_rate_decay: linear, max_gradient_norm: 0.5,
-    normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8, optimiser: adam, optimiser_epsilon: 1.0e-05,
-    rollout_steps: 128, value_weight: 0.5}
+    epochs: 4, gae_lambda: 0.95, gamma: 0.99, initial_log_std: 0.0, largest_kl: null, learning_rate: 0.00025, learning_rate_decay: linear,
+    max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 8,
+    optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 128, value_weight: 0.5}
   environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: false,
     game: pong, history: 4, name: pong, sticky_actions: 0.0}
   evaluation:
@@ -498,10 +542,10 @@ ppo_pong:
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 sac_half_cheetah:
-  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, exploration_persistence: 0.0, gamma: 0.99, initial_temperature: 1.0, learning_rate: 0.0003,
-    learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false, normalise_rewards: false,
-    num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1, target_entropy: -1.0,
-    tau: 0.005, updates: 1, warm_up_steps: 1000}
+  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 256, exploration_persistence: 0.0, gamma: 0.99, initial_temperature: 1.0,
+    learning_rate: 0.0003, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
+    normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1,
+    target_entropy: -1.0, tau: 0.005, updates: 1, warm_up_steps: 1000}
   environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
   evaluation:
     baselines: []
@@ -531,3 +575,47 @@ sac_half_cheetah:
     smallest_grid: 5
     variance_epsilon: 1.0e-24
   total_steps: 1000000
+sac_pendulum:
+  algorithm: {_target_: rlsweep.algorithms.sac.SAC, batch_size: 100, exploration_persistence: 0.0, gamma: 0.99, initial_temperature: 1.0,
+    learning_rate: 0.001, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
+    normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1,
+    target_entropy: -1.0, tau: 0.005, updates: 1, warm_up_steps: 100}
+  environment:
+    _target_: rlsweep.envs.Gymnasium
+    frames: 1
+    id: Pendulum-v1
+    isolation: auto
+    kwargs: {}
+    masks: auto
+    metrics: {}
+    name: Pendulum-v1
+    vector: true
+    wrappers: []
+  evaluation:
+    baselines: []
+    episodes: 20
+    kwargs: {}
+    max_episode_steps: null
+    objective: max:return
+    sample_actions: false
+    times: 5
+  network:
+    activation: relu
+    by_name: false
+    cnn_features: 512
+    filters: [32, 64, 64]
+    grid_features: 128
+    grid_filters: 16
+    hidden: [64, 64]
+    kind: auto
+    kwargs: {}
+    last_activation: relu
+    memory: 64
+    module: null
+    normalisation: none
+    orthogonal: false
+    residual: false
+    shared: false
+    smallest_grid: 5
+    variance_epsilon: 1.0e-24
+  total_steps: 100000

@@ -25,6 +25,7 @@ class PPOSettings(OnPolicySettings):
     batch_size: Count
     clip: PerRun[Positive]
     clip_decay: Decay
+    largest_kl: Positive | None
 
     def shrunk(self) -> Self:
         return at_most(super().shrunk(), epochs=2, batch_size=32)
@@ -35,11 +36,16 @@ def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
 
 
+def divergence(ratio: Tensor) -> Tensor:
+    """Its mean estimates KL(old policy || new policy)."""
+    return ratio - 1 - ratio.clamp(min=1e-30).log()
+
+
 def diagnostics(ratios: list[Tensor], clip: Tensor, value: Tensor, target: Tensor) -> dict[str, Tensor]:
-    """Over all minibatches of all epochs. The mean of r - 1 - log r estimates KL(old policy || new policy)."""
+    """Over all minibatches of all epochs."""
     ratio = torch.cat(ratios, 1)
     return {
-        "approx_kl": ratio - 1 - ratio.clamp(min=1e-30).log(),
+        "approx_kl": divergence(ratio),
         "clip_fraction": ((ratio - 1).abs() > clip).float(),
         "explained_variance": experience.explained_variance(value, target),
     }
@@ -57,13 +63,16 @@ class PPO:
         self._learner = Learner(group)
         self.policy, self._optimiser = self._learner.policy, self._learner.optimiser
         self._players = self._learner.players  # they step the environments
+        self._brake = (
+            nn.Brake(limit, self._learner.learning_rate.value) if (limit := group.settings.largest_kl) else None
+        )
         self._shuffles = group.streams("minibatches")
         self._update = group.backend.accelerate(self._learn_from)  # the same results, faster
 
     def step(self) -> Outcome:
-        settings = self._settings
-        for schedule in (self._learner.learning_rate, self._clip):
-            schedule.advance(self._players.steps / self._total_steps)
+        settings, fraction_done = self._settings, self._players.steps / self._total_steps
+        self._learner.learning_rate.advance(fraction_done, self._brake)
+        self._clip.advance(fraction_done)
         rollout, episodes = self._learner.collector.collect()
 
         # The weights are still those that played. So are the inputs, but for a first rollout that had no statistics.
@@ -81,6 +90,8 @@ class PPO:
             ):
                 metrics, ratio = self._update(decisions, *columns)  # the last minibatch's losses are logged
                 ratios.append(ratio)
+        if self._brake:
+            self._brake.follow(divergence(torch.cat(ratios[-len(ratios) // settings.epochs :], 1)))  # the last epoch
         diagnose = partial(diagnostics, ratios, self._clip.value, old_value, target)
         return Outcome(self._players.steps, episodes, metrics, self._players.faults, diagnose)
 
@@ -98,7 +109,7 @@ class PPO:
 
     @property
     def state(self) -> State:
-        return {**self._learner.state, **combine(shuffles=self._shuffles)}
+        return {**self._learner.state, **combine(shuffles=self._shuffles, brake=self._brake)}
 
     def close(self) -> None:
         self._players.close()

@@ -18,6 +18,7 @@ from .policy import Exportable as Exportable
 from .policy import Policy as Policy
 from .policy import normaliser_for as normaliser_for
 from .q_network import QNetwork as QNetwork
+from .schedule import Brake as Brake
 from .schedule import Schedule as Schedule
 from .settings import Network as Network
 from .settings import OptimiserName as OptimiserName

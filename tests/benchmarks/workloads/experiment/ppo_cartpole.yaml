@@ -13,6 +13,8 @@ algorithm:
   batch_size: 256
   gamma: 0.98
   gae_lambda: 0.8
+  entropy_weight: 0.0
+  largest_kl: null
   learning_rate: 1.0e-3
   learning_rate_decay: linear
   clip_decay: linear

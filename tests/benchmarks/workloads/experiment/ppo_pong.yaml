@@ -13,6 +13,8 @@ algorithm:
   batch_size: 256
   epochs: 4
   normalise_observations: false
+  gae_lambda: 0.95
+  largest_kl: null
   learning_rate: 2.5e-4
   learning_rate_decay: linear
   clip: 0.1
