@@ -63,9 +63,8 @@ class PPO:
         self._learner = Learner(group)
         self.policy, self._optimiser = self._learner.policy, self._learner.optimiser
         self._players = self._learner.players  # they step the environments
-        self._brake = (
-            nn.Brake(limit, self._learner.learning_rate.value) if (limit := group.settings.largest_kl) else None
-        )
+        limit = group.settings.largest_kl
+        self._brake = nn.Brake(limit, self._learner.learning_rate.value) if limit else None
         self._shuffles = group.streams("minibatches")
         self._update = group.backend.accelerate(self._learn_from)  # the same results, faster
 
