@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,7 +111,11 @@ def test_work_too_large_to_keep_is_done_afresh(monkeypatch):
     assert replayed.replays == 3  # of the small one
 
 
-def test_recording_does_not_import_the_compiler():
-    code = "import sys, torch, rlsweep.accelerate as a; f = a.new_backend().accelerate(torch.exp)"
-    code += "; [f(torch.ones(1)) for _ in range(5)]; assert f.replays"
-    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch._dynamo' not in sys.modules"], check=True)
+def test_training_imports_neither_the_compiler_nor_sympy():
+    code = """
+import sys, jobs
+trainer = jobs.trainer_for(jobs.job("algorithm=a2c"))
+jobs.train(trainer, 400)
+assert trainer._update.replays and not {"torch._dynamo", "sympy"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)

@@ -24,15 +24,16 @@ class Row(NamedTuple):
 
 
 ONE_PPO_RUN = Workload("ppo_cartpole", 1, (10_000, 90_000))
-ONE_CORE = tuple(CORES[:1])
+SMALL_SAC = Workload("sac_pendulum", 1, (8_000, 18_000), cores=tuple(CORES[:1]))
+SMALL_PPO = Workload("ppo_pendulum", 1, (327_680, 573_440), cores=SMALL_SAC.cores)
 ROWS = [
     Row("PPO CartPole, 16 seeds x 100k", Workload("ppo_cartpole", 16, (5_000, 45_000)), True, ("rejax", "SB3")),
     Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
     Row("PPO CartPole, one run", ONE_PPO_RUN, True, ("rejax",)),
     Row("PPO CartPole, one run", ONE_PPO_RUN, False, ("rejax", "SBX", "SB3")),
     Row("DQN CartPole, 8 seeds", Workload("dqn_cartpole", 8, (2_560, 15_360)), False, ("rejax", "SBX", "SB3")),
-    Row("SAC Pendulum, one core", Workload("sac_pendulum", 1, (8_000, 18_000), cores=ONE_CORE), False, ("RLtools",)),
-    Row("PPO Pendulum, one core", Workload("ppo_pendulum", 1, (163_840, 409_600), cores=ONE_CORE), False, ("RLtools",)),
+    Row("SAC Pendulum, one core", SMALL_SAC, False, ("RLtools",)),
+    Row("PPO Pendulum, one core", SMALL_PPO, False, ("RLtools",)),
     Row("A2C Pong", Workload("a2c_pong", 1, (1_600, 21_600)), False, ("SB3",)),
     Row("PPO Pong", Workload("ppo_pong", 1, (1_024, 11_264)), False, ("SB3",)),
     Row("DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500)), False, ("SB3",)),
@@ -51,6 +52,10 @@ def untuned(name, experiment, window, *overrides, peers=("SB3",)):
 
 def gymnasium(name):
     return "environment=gymnasium", f"environment.id={name}"
+
+
+def with_gymnasium(pendulum):
+    return pendulum._replace(overrides=gymnasium("Pendulum-v1"))
 
 
 WIDE, MANY = "network.hidden=[1024,1024]", ("algorithm.num_envs=1024", "total_steps=1e7")
@@ -76,6 +81,8 @@ ROWS += [
     untuned("DQN, LunarLander", "dqn_cartpole", (2_560, 7_680), *gymnasium("LunarLander-v3")),
     untuned("DQN, 1,024 wide", "dqn_cartpole", (1_280, 3_840), WIDE),
     untuned("SAC, 64 wide", "sac_half_cheetah", (1_200, 2_200), *gymnasium("Pendulum-v1"), "network.hidden=[64,64]"),
+    Row("Untuned: SAC, Gymnasium's Pendulum, one core", with_gymnasium(SMALL_SAC), False, ("RLtools",)),
+    Row("Untuned: PPO, Gymnasium's Pendulum, one core", with_gymnasium(SMALL_PPO), False, ("RLtools",)),
     untuned("SAC, 1,024 wide", "sac_half_cheetah", (1_010, 1_110), WIDE),
 ]
 GPU_ROWS = [

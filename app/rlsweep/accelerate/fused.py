@@ -16,6 +16,7 @@ from rlsweep.accelerate.threads import in_parts
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.dense import BF16_WIDTH, Dense
 from rlsweep.nn.distributions import Categorical
+from rlsweep.nn.gradients import backpropagate
 from rlsweep.nn.optimiser import Optimiser, Rule
 
 Swap = Callable[[Any], Any]
@@ -75,7 +76,7 @@ class FusedDense(Fused, Dense):
     def example(variant: None, swap: Swap) -> Sequence[Tensor]:
         stack = swap(Dense([spread(2, 4, 5), spread(2, 6, 7), spread(2, 8, 2)], "tanh", Backend(), "relu"))
         out = stack(x := (5 * spread(2, 6, 3)).requires_grad_())
-        return out.detach(), *torch.autograd.grad(out, (x, stack.weights), spread(2, 6, 2))
+        return out.detach(), *backpropagate(out, (x, stack.weights), spread(2, 6, 2))
 
     def forward(self, x: Tensor) -> Tensor:
         weights = self.weights
@@ -141,7 +142,7 @@ class FusedCategorical(Fused, Categorical):
         distribution, logits = swap(Categorical(3)), (4 * spread(2, 16, 3)).requires_grad_()
         action = distribution.sample(logits.detach(), spread(2, 16, 1) / 3 + 0.5)
         scores = torch.stack(distribution.score(logits, action))
-        return action, scores.detach(), *torch.autograd.grad(scores, logits, spread(2, 2, 16))
+        return action, scores.detach(), *backpropagate(scores, [logits], spread(2, 2, 16))
 
     def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
         if not _fit(logits, noise, torch.float32):

@@ -13,6 +13,7 @@ from rlsweep.accelerate.tape import taped
 from rlsweep.accelerate.threads import in_parts
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.blocks import EPSILON, BatchNorm
+from rlsweep.nn.gradients import backpropagate
 
 _VALUES_FOR_A_THREAD = 2**15
 
@@ -34,7 +35,7 @@ class FusedBatchNorm(Fused, BatchNorm):
         return (
             out.detach(),
             norm.running_var,
-            *torch.autograd.grad(out, (x, *norm.parameters()), spread(2, 7, 6)[..., 1:]),
+            *backpropagate(out, (x, *norm.parameters()), spread(2, 7, 6)[..., 1:]),
         )
 
     def _on_batch(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -12,6 +12,7 @@ from rlsweep.accelerate.kernels.pixels import blocks_in_bf16
 from rlsweep.accelerate.tape import leave_to_torch
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.convolutions import BLOCK, LAYERS, Convolutions, as_words
+from rlsweep.nn.gradients import backpropagate
 from rlsweep.nn.image_normaliser import pixel_unit
 
 _SAMPLE = 16_411  # a prime, so that every column has its turn
@@ -38,7 +39,7 @@ class FusedConvolutions(Fused, Convolutions):
         network = swap(Convolutions((1, 36, 36), (4, 4, 4), 8, layer, Backend()))
         images = spread(runs, 3, 1, 36, 36)
         out = network((127 * images + 127).byte()) + network(images)
-        return out.detach(), *torch.autograd.grad(out, list(network.weights), spread(runs, 3, 8))
+        return out.detach(), *backpropagate(out, list(network.weights), spread(runs, 3, 8))
 
     def forward(self, pixels: Tensor) -> Tensor:
         if not self._sparse or pixels.requires_grad:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from rlsweep.nn.gradients import backpropagate
 from rlsweep.nn.settings import OptimiserName
 from rlsweep.state import State
 
@@ -69,8 +70,8 @@ class Optimiser:
                 "Leave the mean to it, or use .mean(1, keepdim=True)."
             )
         shares = torch.full_like(loss, 1 / loss.shape[1])
-        gradients = torch.autograd.grad(loss, self._parameters, shares, materialize_grads=True)
-        return self._step(self._by_run(self._targets), self._by_run([each.contiguous() for each in gradients]))
+        slopes = [each.contiguous() for each in backpropagate(loss, self._parameters, shares)]
+        return self._step(self._by_run(self._targets), self._by_run(slopes))
 
     def _step(self, all_weights: Sequence[Tensor], gradients: Sequence[Tensor]) -> Tensor:
         rule = self._rule

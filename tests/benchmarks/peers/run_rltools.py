@@ -37,7 +37,7 @@ def main(config, seeds, window, **_):
 
     def make():
         """It asks for actions in [-1, 1]. They are only declared so, as a wrapper to stretch them takes time."""
-        env = gymnasium.make(config["environment"]["id"], disable_env_checker=True)
+        env = gymnasium.make("Pendulum-v1", disable_env_checker=True)
         env.action_space = gymnasium.spaces.Box(-1, 1, env.action_space.shape)
         return env
 

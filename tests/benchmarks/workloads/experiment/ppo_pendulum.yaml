@@ -1,12 +1,10 @@
 # @package _global_
 defaults:
   - override /algorithm: ppo
-  - override /environment: gymnasium
+  - override /environment: pendulum
   - override /preset: none
 
 total_steps: 3_000_000
-environment:
-  id: Pendulum-v1
 algorithm:
   num_envs: 4
   rollout_steps: 1024

@@ -1,12 +1,10 @@
 # @package _global_
 defaults:
   - override /algorithm: sac
-  - override /environment: gymnasium
+  - override /environment: pendulum
   - override /preset: none
 
 total_steps: 100_000
-environment:
-  id: Pendulum-v1
 algorithm:
   batch_size: 100
   warm_up_steps: 100
