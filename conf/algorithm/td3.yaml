@@ -7,7 +7,7 @@ algorithm:
   batch_size: 256  # transitions in a gradient step
   replay_size: 1_000_000  # observations that the replay holds
   warm_up_steps: 1000  # of random play, before the first update
-  exploration_persistence: 0.9  # in that play, the chance of repeating the last action, which sparse tasks need
+  exploration_persistence: null  # in that play, the chance of repeating an action; null is 0.9 for up to two, else 0
   gamma: 0.99  # discount
   n_step: 1  # rewards summed before bootstrapping
   tau: 0.005  # how far the targets move towards the actor and the critics at each update of the actor

@@ -23,7 +23,7 @@ class OffPolicySettings(DescentSettings):
     batch_size: Count
     replay_size: Count
     warm_up_steps: Natural
-    exploration_persistence: Fraction
+    exploration_persistence: Fraction | None
     gamma: PerRun[Fraction]
     n_step: Count
     normalise_observations: bool
@@ -43,6 +43,13 @@ class OffPolicySettings(DescentSettings):
         return at_most(self, num_envs=4, rollout_steps=4, updates=2, batch_size=32, replay_size=2000, warm_up_steps=8)
 
 
+def _persistence(settings: OffPolicySettings, spaces: envs.Spaces) -> float:
+    """Held pushes take a vehicle far from its start, but throw a body with many joints on its back."""
+    if settings.exploration_persistence is None:
+        return 0.9 if spaces.action_size <= 2 else 0.0
+    return settings.exploration_persistence
+
+
 class ReplayBuffer:
     """A policy's environments, and the replay that they fill."""
 
@@ -52,7 +59,7 @@ class ReplayBuffer:
         self._gamma, self._draws = group.per_run_array("gamma"), group.streams("replay")
         self._envs = group.start_envs(self._settings.num_envs)
         unit = (unit or experience.RewardUnit(len(group.runs))) if self._settings.normalise_rewards else None
-        options = self._settings.replay_size, unit, self._settings.exploration_persistence
+        options = self._settings.replay_size, unit, _persistence(self._settings, group.spaces)
         self._collector = experience.ReplayCollector(
             self._envs,
             group.spaces,
