@@ -31,10 +31,17 @@ def study(task, method):
     return scores[False], scores[True], len(trials), seconds
 
 
+def compile_kernels(task):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "rlsweep", "preset=none", *task.split()[:2], "total_steps=3000"]
+        subprocess.run(command, cwd=folder, capture_output=True, check=True)
+
+
 if __name__ == "__main__":
     print("| Task | Method | Best trial | Defaults | Trials | Time |\n" + "|---" * 6 + "|")
     for name, task in TASKS.items():
         if not sys.argv[1:] or any(word.lower() in name.lower() for word in sys.argv[1:]):
+            compile_kernels(task)
             for label, method in METHODS.items():
                 best, defaults, trials, seconds = study(task, method)
                 print(f"| {name} | {label} | {best:.1f} | {defaults:.1f} | {trials} | {seconds:.0f} s |", flush=True)

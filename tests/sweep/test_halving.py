@@ -93,6 +93,13 @@ def test_typed_steps_are_kept_and_the_trials_give_way_or_the_minutes_are_refused
         budget_for(monkeypatch, 5, "total_steps=4e5")
 
 
+def test_the_new_seeds_stop_in_time_to_be_scored(monkeypatch):
+    fitted = budget_for(monkeypatch, 10)
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: 480))
+    (line,) = fitted.last_call(2, 27)
+    assert 1.5 < job(line).stop.minutes < 2
+
+
 def trials_with(effect, seed, count=40):
     random = np.random.default_rng(seed)
     table = pd.DataFrame({"rate": 10 ** random.uniform(-5, -1, count), "idle": random.uniform(size=count)})

@@ -36,7 +36,7 @@ class Contest(NamedTuple):
     entries: list[Entry]
     """The best first. Those without a finished seed are left out."""
     minutes: float | None = None
-    """In place of `steps`, if all were ended by the same `stop.minutes`."""
+    """In place of `steps`, if all had the same `stop.minutes`, and it ended some."""
 
 
 def contests(results: Sequence[Result]) -> list[Contest]:
@@ -79,7 +79,7 @@ def _contest(results: Sequence[Result], steps: int) -> Contest:
     floor, limits = _floor(finished or results), {result.settings.get("stop.minutes") for result in results}
     entries = _entries(results, lambda result: _merit_at(result, steps), floor)
     cut_short = any(result.budget > steps for result in finished)
-    timed = len(limits) == 1 and all(result.metrics[-1]["step"] < steps for result in finished) and limits.pop()
+    timed = len(limits) == 1 and any(result.metrics[-1]["step"] < steps for result in finished) and limits.pop()
     minutes = float(timed) if timed else None
     return Contest(results[0].record.environment, results[0].objective, steps, cut_short, floor, entries, minutes)
 

@@ -56,6 +56,10 @@ class Budget:
     def finalists(self, runs_so_far: int) -> int:
         return self._settings.finalists
 
+    def last_call(self, trials: int, runs_so_far: int) -> list[str]:
+        """Overrides that end the runs on new seeds in time to be scored, however the machine slows down."""
+        return []
+
     def note(self, runs: Sequence[RunFolder], rung: int) -> None:
         """These have just trained to that rung."""
 
@@ -148,6 +152,10 @@ class TimedBudget(Budget):
     def finalists(self, runs_so_far: int) -> int:
         left = self._left(runs_so_far)
         return max(1, _most(self._settings.finalists, lambda count: _MARGIN * self._retest(count) <= left))
+
+    def last_call(self, trials: int, runs_so_far: int) -> list[str]:
+        scoring = self._pace.seconds(trials, self._settings.final_seeds, 0, self._final_episodes // self._times)
+        return [f"stop.minutes={max(self._left(runs_so_far) - _MARGIN**2 * scoring, 1) / 60:.3g}"]
 
     def note(self, runs: Sequence[RunFolder], rung: int) -> None:
         self._pace.note(runs, self._steps_to(rung))

@@ -148,7 +148,8 @@ class _Study:
         points = [*best, *[DEFAULTS] * (DEFAULTS in scored)]
         first, count = 1 + max(self._seeds()), self._settings.final_seeds
         _say(f"Training the best {len(best)}{' and the defaults' * (DEFAULTS in scored)} again on {count} new seeds")
-        lines, number = self._budget.overrides(searching=False), len(self._sweep.planned_runs())
+        number = len(self._sweep.planned_runs())
+        lines = [*self._budget.overrides(searching=False), *self._budget.last_call(len(points), number)]
         return [
             run.with_record(stage="retest")
             for run in self._trials.plan(points, range(first, first + count), lines, number)
