@@ -1,4 +1,5 @@
-"""Successive halving beside plain TPE and random search, with the same minutes for each. Give words to pick tasks."""
+"""Successive halving beside plain TPE and random search, with the same minutes for each. Each chooses the
+length of its runs, unless you give total_steps=N. Other words pick tasks."""
 
 import subprocess
 import sys
@@ -12,15 +13,15 @@ from rlsweep.store.sweep import sweeps_in
 
 MINUTES = 0.75
 TASKS = {
-    "A2C, Pendulum": "algorithm=a2c environment=pendulum total_steps=2e5",
-    "PPO, MountainCar": "algorithm=ppo environment=mountain_car total_steps=6e4",
-    "DQN, Acrobot": "algorithm=dqn environment=acrobot total_steps=3e4",
+    "A2C, Pendulum": "algorithm=a2c environment=pendulum",
+    "PPO, MountainCar": "algorithm=ppo environment=mountain_car",
+    "DQN, Acrobot": "algorithm=dqn environment=acrobot",
 }
 METHODS = {"halving": "rungs=3", "TPE": "rungs=1 batch=12", "random": "rungs=1 batch=12 sampler=random"}
 
 
 def study(task, method):
-    """The best trial's mean on new seeds, that of the defaults, the number of trials, and the seconds."""
+    """The best trial's mean on new seeds, that of the defaults, the number of trials, their steps, and the seconds."""
     settings = [f"hydra.sweeper.{each}" for each in f"minutes={MINUTES} seeds=1 finalists=1 {method}".split()]
     with tempfile.TemporaryDirectory() as folder:
         command, start = [sys.executable, "-m", "rlsweep", "tune", "preset=none", *task.split()], time.perf_counter()
@@ -28,20 +29,21 @@ def study(task, method):
         seconds, report = time.perf_counter() - start, sweeps_in(Path(folder) / "runs")[-1].report_path
         summary, trials = (pd.read_csv(report / f"{name}.csv") for name in ("summary", "trials"))
     scores = summary.groupby(summary["configuration"].str.endswith("defaults"))["eval_return"].max()
-    return scores[False], scores[True], len(trials), seconds
+    return scores[False], scores[True], len(trials), trials["rung"].max(), seconds
 
 
 def compile_kernels(task):
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "rlsweep", "preset=none", *task.split()[:2], "total_steps=3000"]
+        command = [sys.executable, "-m", "rlsweep", "preset=none", *task.split(), "total_steps=3000"]
         subprocess.run(command, cwd=folder, capture_output=True, check=True)
 
 
 if __name__ == "__main__":
-    print("| Task | Method | Best trial | Defaults | Trials | Time |\n" + "|---" * 6 + "|")
+    words, overrides = ([word for word in sys.argv[1:] if ("=" in word) == wanted] for wanted in (False, True))
+    print("| Task | Method | Best trial | Defaults | Trials | Steps | Time |\n" + "|---" * 7 + "|")
     for name, task in TASKS.items():
-        if not sys.argv[1:] or any(word.lower() in name.lower() for word in sys.argv[1:]):
+        if not words or any(word.lower() in name.lower() for word in words):
             compile_kernels(task)
             for label, method in METHODS.items():
-                best, defaults, trials, seconds = study(task, method)
-                print(f"| {name} | {label} | {best:.1f} | {defaults:.1f} | {trials} | {seconds:.0f} s |", flush=True)
+                cells = study(" ".join([task, *overrides]), method)
+                print("| {} | {} | {:.1f} | {:.1f} | {} | {:,} | {:.0f} s |".format(name, label, *cells), flush=True)
