@@ -5,7 +5,7 @@ epochs: 10  # passes over each rollout
 batch_size: 256  # samples in a gradient step
 clip: 0.2  # how far from 1 the probability ratio still earns a reward
 clip_decay: constant  # or linear, to 0 at total_steps
-gamma: 0.99  # discount
+gamma: 0.995  # discount
 gae_lambda: 0.98  # 1 gives n-step returns, 0 the one-step error
 value_weight: 0.5  # on the critic's squared error
 entropy_weight: 0.003  # bonus for an undecided policy

@@ -25,6 +25,7 @@ algorithm:
   final_epsilon: 0.1
   exploration_fraction: 0.1
   normalise_observations: false
+  exploration_persistence: 0.0
   learning_rate: 2.5e-4
   learning_rate_decay: constant
   max_gradient_norm: 1.0e+30  # none

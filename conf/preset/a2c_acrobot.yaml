@@ -1,7 +1,2 @@
 # @package _global_
-# From RL Baselines3 Zoo.
-total_steps: 500_000
-algorithm:
-  num_envs: 16
-  normalise_observations: true
-  normalise_rewards: true
+total_steps: 500_000  # in which the defaults learn it

@@ -8,7 +8,10 @@ algorithm:
   n_step: 1
   huber_delta: 1.0
   double_q: false
+  target_interval: 1000
   final_epsilon: 0.01
+  exploration_fraction: 0.1
+  exploration_persistence: 0.0
   learning_rate: 1.0e-4
   learning_rate_decay: constant
   normalise_observations: false

@@ -1,8 +1,2 @@
 # @package _global_
-total_steps: 100_000
-algorithm:
-  n_step: 10
-  target_interval: 500
-  learning_rate: 2.0e-3
-network:
-  activation: relu
+total_steps: 100_000  # in which the defaults learn it

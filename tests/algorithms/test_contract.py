@@ -29,6 +29,7 @@ SMALL["dqn"] += [
     "dueling=true",
     "held_out_states=5",
     "huber_delta=1",
+    "exploration_fraction=0.1",
     "exploration_persistence=0.5",
 ]
 SMALL["sac"] = ["num_envs=3", "rollout_steps=7", "updates=2", "batch_size=9", "replay_size=500", "warm_up_steps=50"]

@@ -193,7 +193,7 @@ atari_dqn:
     sample_actions: true
     times: 40
   network:
-    activation: tanh
+    activation: relu
     by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
@@ -202,7 +202,7 @@ atari_dqn:
     hidden: [64, 64]
     kind: auto
     kwargs: {}
-    last_activation: tanh
+    last_activation: relu
     memory: 64
     module: null
     normalisation: none
@@ -296,7 +296,7 @@ dqn_pong:
     sample_actions: true
     times: 2
   network:
-    activation: tanh
+    activation: relu
     by_name: false
     cnn_features: 512
     filters: [32, 64, 64]
@@ -305,7 +305,7 @@ dqn_pong:
     hidden: [64, 64]
     kind: auto
     kwargs: {}
-    last_activation: tanh
+    last_activation: relu
     memory: 64
     module: null
     normalisation: none
@@ -467,17 +467,7 @@ ppo_pendulum:
     epochs: 2, gae_lambda: 0.95, gamma: 0.9, initial_log_std: 0.0, largest_kl: null, learning_rate: 0.001, learning_rate_decay: constant,
     max_gradient_norm: 0.5, normalise_advantages: true, normalise_observations: false, normalise_rewards: false, num_envs: 4,
     optimiser: adam, optimiser_epsilon: 1.0e-05, rollout_steps: 1024, value_weight: 0.5}
-  environment:
-    _target_: rlsweep.envs.Gymnasium
-    frames: 1
-    id: Pendulum-v1
-    isolation: auto
-    kwargs: {}
-    masks: auto
-    metrics: {}
-    name: Pendulum-v1
-    vector: true
-    wrappers: []
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: pendulum}
   evaluation:
     baselines: []
     episodes: 20
@@ -580,17 +570,7 @@ sac_pendulum:
     learning_rate: 0.001, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
     normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, replay_size: 1000000, rollout_steps: 1,
     target_entropy: -1.0, tau: 0.005, updates: 1, warm_up_steps: 100}
-  environment:
-    _target_: rlsweep.envs.Gymnasium
-    frames: 1
-    id: Pendulum-v1
-    isolation: auto
-    kwargs: {}
-    masks: auto
-    metrics: {}
-    name: Pendulum-v1
-    vector: true
-    wrappers: []
+  environment: {_target_: rlsweep.envs.ClassicControl, frames: 1, name: pendulum}
   evaluation:
     baselines: []
     episodes: 20

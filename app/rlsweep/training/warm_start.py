@@ -74,8 +74,8 @@ def _advice(config: dict[str, Any], job: Job) -> str:
     network = dataclasses.asdict(job.network)
     ours = learned_settings({"network": network, "algorithm": algorithm, "environment": {"frames": job.spaces.frames}})
     theirs = learned_settings(config)
-    keys = [key for key in ours if key.startswith(("network.", "algorithm.", "environment.frames"))]
-    keys = [key for key in keys if key not in ("network.orthogonal", "algorithm.normalise_rewards")]
+    shaping = "network.", "environment.frames", *(f"algorithm.{name}" for name in _SHAPE_AN_AGENT)
+    keys = [key for key in ours if key.startswith(shaping) and key != "network.orthogonal"]
     had = [f"{key}={theirs[key]}" for key in keys if theirs.get(key, ours[key]) != ours[key]]
     if (trainer := config["algorithm"]["_target_"]) != job.trainer:
         had.insert(0, trainer.rpartition(".")[2])

@@ -18,6 +18,7 @@ algorithm:
   double_q: false
   final_epsilon: 0.04
   exploration_fraction: 0.16
+  exploration_persistence: 0.0
   learning_rate: 2.3e-3
   learning_rate_decay: constant
   normalise_observations: false

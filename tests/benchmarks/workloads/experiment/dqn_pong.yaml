@@ -19,6 +19,7 @@ algorithm:
   final_epsilon: 0.01
   exploration_fraction: 1.0e-4  # so that the timed steps ask the network for actions, as nine tenths of a run do
   normalise_observations: false
+  exploration_persistence: 0.0
   learning_rate: 1.0e-4
   learning_rate_decay: constant
   normalise_rewards: false
