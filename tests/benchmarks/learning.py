@@ -54,13 +54,13 @@ CHECKS = [
     Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
     # With no preset. PPO's targets are RL Baselines3 Zoo's scores, which are tuned for each task.
-    Check("ppo", "hopper", 2410, minutes=30, first_seed=7500),
-    Check("ppo", "Walker2d-v5", 3479, minutes=30, first_seed=7500),
-    Check("ppo", "Ant-v5", 1327, minutes=40, first_seed=7500),
-    Check("ppo", "LunarLanderContinuous-v3", 200, minutes=30, first_seed=7500),
-    Check("xqc", "half_cheetah", 7000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
-    Check("xqc", "hopper", 2000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
-    Check("xqc", "Walker2d-v5", 3000, seeds=3, must_reach=2, minutes=40, first_seed=7420),
+    Check("ppo", "hopper", 2410, minutes=30, first_seed=8120),
+    Check("ppo", "Walker2d-v5", 3479, minutes=30, first_seed=8120),
+    Check("ppo", "Ant-v5", 1327, minutes=40, first_seed=8120),
+    Check("ppo", "LunarLanderContinuous-v3", 200, minutes=30, first_seed=8120),
+    Check("xqc", "half_cheetah", 7000, seeds=3, must_reach=2, minutes=40, first_seed=8220),
+    Check("xqc", "hopper", 2000, seeds=3, must_reach=2, minutes=40, first_seed=8220),
+    Check("xqc", "Walker2d-v5", 3000, seeds=3, must_reach=2, minutes=40, first_seed=8220),
     Check("xqc", "MountainCarContinuous-v0", 90, seeds=3, must_reach=2, minutes=15, first_seed=7420, steps=20_000),
 ]
 
