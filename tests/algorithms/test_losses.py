@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
-from jobs import job, train, trainer_for
+from jobs import assert_identical, job, rows, train, trainer_for
 from rlsweep import nn
 from rlsweep.algorithms.a2c import policy_gradient_loss
-from rlsweep.algorithms.ppo import clipped_surrogate, diagnostics
+from rlsweep.algorithms.ppo import clipped_surrogate, diagnostics, distance_moved
 
 
 def test_clipped_surrogate_golden_values_and_slopes():
@@ -50,3 +50,18 @@ def test_largest_kl_bounds_how_far_a_rollout_moves_the_policy():
         for limit in ("null", 0.001)
     )
     assert held < 0.003 < 0.01 < free
+
+
+def test_a_divergence_that_no_update_caused_does_not_count():
+    noisy, moved = torch.tensor([[0.5, 1.5]]), torch.tensor([[0.25, 1.75]])
+    assert distance_moved([noisy] * 4, 2).mean().item() == pytest.approx(0, abs=1e-7)
+    assert distance_moved([noisy, noisy, moved, moved], 2).mean().item() == pytest.approx(math.log(0.75 / 0.4375) / 2)
+
+
+def test_a_braked_run_is_the_same_in_any_group():
+    settings = "environment=pendulum", "algorithm.largest_kl=1e-4", "algorithm.epochs=2"
+    jobs = [job(*settings, f"seed={seed}") for seed in range(3)]
+    alone, together = trainer_for(jobs[2]), trainer_for(*jobs)
+    train(alone, 6000), train(together, 6000)
+    assert alone.state["brake.share"].item() < 0.5
+    assert_identical(rows(alone.state, 0), rows(together.state, 2))

@@ -41,6 +41,12 @@ def divergence(ratio: Tensor) -> Tensor:
     return ratio - 1 - ratio.clamp(min=1e-30).log()
 
 
+def distance_moved(ratios: list[Tensor], epochs: int) -> Tensor:
+    """In the last epoch, less the divergence that BatchNorm or dropout gives before any update."""
+    last_epoch = torch.cat(ratios[-len(ratios) // epochs :], 1)
+    return divergence(last_epoch) - divergence(ratios[0]).mean(1, keepdim=True)
+
+
 def diagnostics(ratios: list[Tensor], clip: Tensor, value: Tensor, target: Tensor) -> dict[str, Tensor]:
     """Over all minibatches of all epochs."""
     ratio = torch.cat(ratios, 1)
@@ -90,7 +96,7 @@ class PPO:
                 metrics, ratio = self._update(decisions, *columns)  # the last minibatch's losses are logged
                 ratios.append(ratio)
         if self._brake:
-            self._brake.follow(divergence(torch.cat(ratios[-len(ratios) // settings.epochs :], 1)))  # the last epoch
+            self._brake.follow(distance_moved(ratios, settings.epochs))
         diagnose = partial(diagnostics, ratios, self._clip.value, old_value, target)
         return Outcome(self._players.steps, episodes, metrics, self._players.faults, diagnose)
 
