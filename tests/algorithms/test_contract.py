@@ -225,6 +225,7 @@ def test_it_learns_the_best_action_in_any_space(algorithm, actions):
     settings += ["algorithm.warm_up_steps=1000", "algorithm.policy_delay=8", "algorithm.updates=8"] * (
         algorithm == "td3"
     )
+    settings += ["algorithm.updates=8"] * (algorithm == "xqc")
     settings += ["algorithm.clip=0.2", "algorithm.num_envs=8", "algorithm.batch_size=28"] * (algorithm == "ppo")
     settings += ["algorithm.initial_temperature=0.05", "algorithm.learning_rate_decay=linear"] * (algorithm == "sac")
     settings += ["algorithm.initial_log_std=-1.5"] * (
