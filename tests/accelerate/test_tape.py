@@ -42,6 +42,8 @@ STEPS = [
     lambda x, y: torch.where(x > y, x, 2 * y),
     lambda x, y: x.clone().lerp_(y.expand_as(x), 0.25),
     lambda x, y: x.relu() + x.abs().sqrt(),
+    lambda x, y: x[..., None].sum(-1) * x[:, :1].sum(1, keepdim=True) + x.sum(1, keepdim=True),
+    lambda x, y: x.where((x > y).logical_or(y > 0), y),
     lambda x, y: x.flip(1)[:, :, :1] + x,
 ]
 

@@ -100,7 +100,7 @@ class _DenseKernel:
     def forward(self, x: np.ndarray, weights: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
         (runs, batch, _), parts = x.shape, self._parts(x.shape[1])
         out = torch.empty(runs, batch, self._outputs)
-        hidden = torch.empty(runs if keep_hidden else math.gcd(runs, parts), batch * self._units).numpy()  # aligned
+        hidden = torch.empty(runs if keep_hidden else 0, batch * self._units).numpy()  # aligned
         taped(in_parts(dense.forward, parts), x, weights, *self._layout, hidden, out.numpy(), parts)
         return out, hidden
 
@@ -201,28 +201,15 @@ class FusedOptimiser(Fused, Optimiser):
         return *norms, module[0].detach() - start
 
     def _step(self, all_weights: Sequence[Tensor], gradients: Sequence[Tensor]) -> Tensor:
-        norm, tensors = (
-            torch.empty(len(self._updates)),
-            zip(all_weights, gradients, self._means, self._squares, strict=True),
-        )
-        steps = []
-        for own in tensors:
+        norm, updates = torch.empty(len(self._updates)), self._updates.numpy()
+        common = norm.numpy(), self._max_norm.numpy(), self._learning_rate.numpy(), updates, np.array(self._rule, float)
+        taped(optimiser.begin, updates, norm.numpy())
+        for gradient in gradients:
+            taped(optimiser.add_squares, gradient.numpy(), norm.numpy())
+        for own in zip(all_weights, gradients, self._means, self._squares, strict=True):
             worthwhile = own[0].shape[1] // _WEIGHTS_FOR_A_THREAD
             parts = max(1, min(self._threads, worthwhile, max(_MOST_THREADS, worthwhile // 4)))
-            steps.append((in_parts(optimiser.step, parts), [tensor.numpy() for tensor in own], parts))
-        common = self._max_norm.numpy(), self._learning_rate.numpy(), self._updates.numpy()
-        taped(_descend, steps, (*common, np.array(self._rule, np.float64)), norm.numpy())
+            taped(in_parts(optimiser.step, parts), *map(Tensor.numpy, own), *common, parts)
+        taped(optimiser.take_roots, norm.numpy())
         torch.autograd.graph.increment_version(self._parameters)  # torch cannot see a kernel's writes
         return norm
-
-
-def _descend(
-    steps: Sequence[tuple[Any, list[np.ndarray], int]], common: Sequence[np.ndarray], norm: np.ndarray
-) -> None:
-    common[2][...] += 1
-    norm.fill(0)
-    for _, arrays, _ in steps:
-        optimiser.add_squares(arrays[1], norm)
-    for step, arrays, parts in steps:
-        step(*arrays, norm, *common, parts)
-    np.sqrt(norm, norm)

@@ -22,6 +22,7 @@ _TRANSLATIONS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "div": lambda a, b: (e.DIVIDE, a, b),
     "neg": lambda a: (e.MULTIPLY, a, -1),
     "abs": lambda a: (e.ABSOLUTE, a),
+    "sgn": lambda a: (e.SIGN, a),
     "pow": lambda a, power: {1: (e.COPY, a), 2: (e.MULTIPLY, a, a)}[power],
     "clone": lambda a, memory_format=None: (e.COPY, a),
     "copy": lambda _, a: (e.COPY, a),
@@ -41,9 +42,18 @@ _TRANSLATIONS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "lt": lambda a, b: (e.ABOVE, b, a),
     "eq": lambda a, b: (e.EQUAL, a, b),
     "logical_and": lambda a, b: (e.WHERE, a, b, 0) if b.dtype == torch.bool else (),
+    "logical_or": lambda a, b: (e.WHERE, a, 1, b) if b.dtype == torch.bool else (),
     "bitwise_and": lambda a, b: (e.MULTIPLY, a, b),
+    "sum": lambda a, axes, keepdim=False: _short_sum(a, axes, keepdim),
 }
-_GIVE_BOOLS = "ge", "le", "gt", "lt", "eq", "logical_and", "bitwise_and"
+_GIVE_BOOLS = "ge", "le", "gt", "lt", "eq", "logical_and", "logical_or", "bitwise_and"
+
+
+def _short_sum(a: Tensor, axes: Sequence[int], keepdim: bool) -> tuple[Any, ...]:
+    """Of one term, as over the dimensions of a single action. Longer sums depend on their order."""
+    if not axes or any(a.shape[axis] != 1 for axis in axes):
+        return ()
+    return e.ADD, a if keepdim else a.squeeze(list(axes)), 0
 
 
 class Instruction(NamedTuple):
@@ -66,7 +76,7 @@ def instructions_for(name: str, arguments: Any, options: dict[str, Any], result:
     else:
         try:
             code, *operands = _TRANSLATIONS[name](*arguments, **options)
-        except KeyError, TypeError, ValueError:
+        except KeyError, TypeError, ValueError, IndexError:
             return None
         each = [instruction(code, result, *operands)]
     return [one for one in each if one] if all(each) else None

@@ -11,7 +11,6 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
 from rlsweep import envs, experience, nn
 from rlsweep.algorithms.descent import optimiser_for
@@ -81,9 +80,10 @@ class SquashedGaussian(nn.ContinuousPolicy):
         """An action and its log-density (appendix C), both differentiable."""
         mean, log_std = self._mean_and_log_std(inputs)
         u = mean + log_std.exp() * noise
+        action = torch.tanh(u)
         log_normal = -0.5 * noise**2 - 0.5 * math.log(2 * math.pi) - log_std
-        log_slope = 2 * (math.log(2) - u + logsigmoid(2 * u))  # log(1 - tanh(u)^2), without its underflow
-        return torch.tanh(u), (log_normal - log_slope).sum(2)
+        log_slope = 2 * ((1 + action.abs()).log() - u.abs())  # log(1 - tanh(u)^2), without its underflow
+        return action, (log_normal - log_slope).sum(2)
 
 
 class SAC:

@@ -19,6 +19,7 @@ EPISODE = np.dtype(
 If `reading` is not empty, it is instead a value, in `score`, of the environment's own metric of that name.
 """
 SUCCESS = "info/is_success"
+_NONE = np.empty(0, EPISODE)
 
 
 @kernel
@@ -76,7 +77,7 @@ class EpisodeTally:
     @property
     def steps(self) -> int:
         """Agent steps that each run has taken."""
-        return int(self._steps[0, 0]) * self._steps.shape[1]
+        return self._steps.item(0) * self._steps.shape[1]
 
     @property
     def progress(self) -> State:
@@ -96,7 +97,8 @@ class EpisodeTally:
 
     def add(self, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Count one step of every copy. The reward is float64."""
-        self._make_room(self.score.size)
+        if self._count + reward.size > len(self._finished):
+            self._make_room(reward.size)
         self._count = _tally(
             reward,
             terminated,
@@ -125,7 +127,7 @@ class EpisodeTally:
     def drain(self) -> np.ndarray:
         """The `EPISODE` records since the last call."""
         count, self._count = self._count, 0
-        return self._finished[:count].flatten().view(EPISODE)
+        return self._finished[:count].flatten().view(EPISODE) if count else _NONE
 
 
 class TallyWithResetSteps(EpisodeTally):

@@ -14,11 +14,20 @@ from rlsweep.envs import nested
 from rlsweep.envs.nested import Space
 from rlsweep.envs.parts import SMALLEST_IMAGE, parts_of
 from rlsweep.errors import UsageError
+from rlsweep.jit import kernel
 
 ActionKind = Literal["discrete", "multi-discrete", "continuous"]
 
 _USUAL_CAP = 10_000
 _NO_BOUND = 1e30  # many write the largest float32 for infinity
+
+
+@kernel
+def _place(actions: np.ndarray, limits: np.ndarray, stretch: bool) -> None:
+    for row, index in np.ndindex(actions.shape):
+        centre, reach, low, high = limits[index, 0], limits[index, 1], limits[index, 2], limits[index, 3]
+        value = centre + reach * actions[row, index] if stretch else actions[row, index]
+        actions[row, index] = min(value, high) if value > low else low
 
 
 class Spaces:
@@ -88,7 +97,7 @@ class Spaces:
                     f"{key} is a {type(leaf).__name__}, which has no fixed size. "
                     "Drop or encode it with environment.wrappers."
                 )
-        shape = space.shape or ()
+        shape, self._is_box = space.shape or (), isinstance(space, spaces.Box)  # slow to ask at each step
         self.channels_last = len(shape) == 3 and shape[2] < shape[0]
         image = (shape[2], *shape[:2]) if self.channels_last else (1, *shape)[-3:]
         self.pixels = nested.is_bytes(space) and len(shape) in (2, 3) and min(image[1:]) >= SMALLEST_IMAGE
@@ -102,6 +111,7 @@ class Spaces:
     def _describe_actions(self, space: Space) -> None:
         leaves = dict(nested.leaves(space, "action"))
         self.choices: tuple[int, ...] = ()
+        self._has_nested_actions = isinstance(space, spaces.Dict | spaces.Tuple)
         if all(isinstance(leaf, spaces.Box) and np.issubdtype(leaf.dtype, np.floating) for leaf in leaves.values()):
             box: Any = spaces.flatten_space(space)
             self.action_kind: ActionKind = "continuous"
@@ -164,14 +174,20 @@ class Spaces:
 
     def from_unit(self, action: np.ndarray) -> np.ndarray:
         """A valid action from one that a policy drew around [-1, 1]."""
-        if self.choices:
-            return action
-        centre, reach = self.centre_and_reach
-        return self.within_bounds(centre + reach * action)
+        return action if self.choices else self._placed(action, True)
 
     def within_bounds(self, action: np.ndarray) -> np.ndarray:
         """A diverged run's NaN becomes a bound, so that no environment ever sees one."""
-        return action if self.choices else np.fmin(np.fmax(action, self.low), self.high)
+        return action if self.choices else self._placed(action, False)
+
+    @functools.cached_property
+    def _limits(self) -> np.ndarray:
+        return np.stack([*self.centre_and_reach, self.low, self.high], 1).astype(np.float32)
+
+    def _placed(self, action: np.ndarray, stretch: bool) -> np.ndarray:
+        placed = action.astype(np.float32, order="C")
+        _place(placed.reshape(-1, self.action_size), self._limits, stretch)
+        return placed
 
     def allowed(self, observation: np.ndarray) -> np.ndarray:
         """The masks [runs, rows, choices] of a batch that has them."""
@@ -184,7 +200,7 @@ class Spaces:
         """Allowed ones, from draws in (0, 1) of shape [runs, rows, action_size]."""
         if self.action_kind == "continuous":
             if not self._bounded.all():
-                return self.from_unit(2 * uniform - 1).astype(np.float32)
+                return self.from_unit(2 * uniform - 1)
             return (self.low + (self.high - self.low) * uniform).astype(np.float32)
         if self.mask is None:
             return (uniform * self.choices).astype(np.int64)
@@ -195,7 +211,7 @@ class Spaces:
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
         """As one frame. Without a mask, every action is allowed. Raises `nested.Mismatch`."""
         space, shape = self.observation_space, self._shape_without_mask
-        if isinstance(space, spaces.Box):
+        if self._is_box:
             plain = nested.as_array("observation", space, observation)
             plain = (plain.transpose(2, 0, 1) if self.pixels and self.channels_last else plain).reshape(shape)
         else:
@@ -250,7 +266,7 @@ class Spaces:
         """From a member of the action space to [action_size]. Raises `nested.Mismatch`."""
         values = np.concatenate([array.ravel() for array in self._action_layout.arrays(action)])
         if not self.choices and np.isfinite(values).all():
-            return self.within_bounds(values.astype(np.float32))
+            return self.within_bounds(values)
         if self.choices and ((values >= self.first_choices) & (values < self.first_choices + self.choices)).all():
             return values.astype(np.int64) - self.first_choices
         raise nested.Mismatch("action", self.action_space, f"{nested.shown(action)}, which is not in it")
@@ -258,6 +274,6 @@ class Spaces:
     def decode_actions(self, actions: np.ndarray) -> Any:
         """From [copies, action_size] to a sequence of members of the action space."""
         space, values = self.action_space, actions + self.first_choices if self.choices else actions
-        if isinstance(space, spaces.Dict | spaces.Tuple):
+        if self._has_nested_actions:
             return [nested.assemble(space, iter(row)) for row in values.tolist()]
         return nested.members(space, values)

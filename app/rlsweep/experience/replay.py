@@ -73,8 +73,13 @@ def _add(
     truncated: np.ndarray,
     final: np.ndarray,
     idle: np.ndarray,
-) -> None:
+    steps: np.ndarray,
+) -> bool:
+    """Returns whether any episode has ended."""
+    any_ended = False
     for at in np.ndindex(written.shape):
+        steps[at[0]] += 1
+        any_ended |= terminated[at] or truncated[at]
         if idle[at]:
             continue
         slot = (written[at] - 1) % frames.shape[2]
@@ -84,6 +89,7 @@ def _add(
         outcome[_REWARD], outcome[_TERMINATED], outcome[_TRUNCATED] = reward[at], terminated[at], truncated[at]
         outcome[_HAS_ACTION] = True
         _push(frames, outcomes, written, at, final[at][-1])
+    return any_ended
 
 
 @kernel
@@ -154,7 +160,7 @@ class Replay:
     @property
     def steps(self) -> int:
         """How many steps each run has added."""
-        return int(self._steps[0])
+        return self._steps.item(0)
 
     def _as_frames(self, observation: np.ndarray) -> np.ndarray:
         frames = observation.reshape(*self._shape, self._spaces.history, -1)
@@ -169,10 +175,9 @@ class Replay:
         """One step of every copy, and what the envs show now."""
         rings = self._frames, self._actions, self._outcomes, self._written
         idle, final = self._none_idle if step.idle is None else step.idle, self._as_frames(step.final_observation)
-        _add(*rings, action.astype(np.float32), step.reward, step.terminated, step.truncated, final, idle)
-        if np.count_nonzero(ended := step.terminated | step.truncated):
-            self.begin(observation, ended)
-        self._steps += self._shape[1]
+        outcome = step.reward, step.terminated, step.truncated, final, idle
+        if _add(*rings, action.astype(np.float32), *outcome, self._steps):
+            self.begin(observation, step.terminated | step.truncated)
 
     def sample(
         self,

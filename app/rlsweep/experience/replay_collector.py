@@ -46,10 +46,11 @@ class ReplayCollector:
         """`steps` steps of each copy. Returns the `EPISODE` records."""
         if self.envs.observation is not self._left_at:  # as after a restart, the replay may end in another episode
             self.replay.begin(self.envs.observation)
+        may_repeat = self._persistence and (epsilon if isinstance(epsilon, float) else np.count_nonzero(epsilon))
         for _ in range(steps):
             policy.prepare.learn(self.envs.observation)
             action = policy.explore(self.envs.observation, epsilon, self._streams)
-            if self._persistence and np.any(epsilon):
+            if may_repeat:
                 repeats = self._streams.uniform(action.shape[1], 1) < self._persistence * epsilon
                 if self._spaces.mask:
                     repeats &= np.take_along_axis(self._spaces.allowed(self.envs.observation), self._action, 2)

@@ -15,7 +15,7 @@ class ActionRange:
             self._centre, self._reach = map(backend.tensor, spaces.centre_and_reach)
 
     def from_unit(self, action: Tensor) -> Tensor:
-        return self._centre.addcmul(self._reach, action) if self._scaled else action
+        return self._centre + self._reach * action if self._scaled else action
 
     def to_unit(self, action: Tensor) -> Tensor:
         return (action - self._centre) / self._reach if self._scaled else action

@@ -39,7 +39,7 @@ class ContinuousPolicy(torch.nn.Module):
 
     def explore(self, observation: np.ndarray, epsilon: np.ndarray | float, streams: Streams) -> np.ndarray:
         """Uniform actions at an epsilon of 1, and otherwise the policy's own samples."""
-        if np.all(epsilon == 1):
+        if epsilon == 1 if isinstance(epsilon, float) else np.all(epsilon == 1):  # numpy is slow with one number
             draws = streams.uniform(observation.shape[1], self._spaces.action_size)
             return self._spaces.random_actions(draws, observation)
         return self.act(observation, None, streams)[0]

@@ -75,14 +75,15 @@ def forward(
 ) -> None:
     """Fill out [runs, batch, outputs] from x [runs, batch, inputs].
 
-    `hidden` gets the activations that `backward` needs, a row for each run. Otherwise a row for each team will do.
+    `hidden` gets the activations that `backward` needs, a row for each run, unless it has no rows.
     """
     teams = math.gcd(len(x), parts)
+    kept = hidden if len(hidden) else scratch(teams, hidden.shape[1])  # just freed, so still in the cache
     for first in range(0, len(x), teams):
         for part in prange(parts):
             run, member = _run_and_member(part, first, teams)
             stack = weights[run], sizes, activations, bf16
-            _forward_rows(x[run], stack, hidden[run % len(hidden)], out[run], member, parts // teams)
+            _forward_rows(x[run], stack, kept[run % len(kept)], out[run], member, parts // teams)
 
 
 @kernel

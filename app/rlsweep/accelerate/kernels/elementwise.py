@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 
 from rlsweep.jit import helper, kernel
 
-COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, MINIMUM, MAXIMUM, CLAMP, WHERE, AT_LEAST, ABOVE, EQUAL = range(13)
+COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SIGN, MINIMUM, MAXIMUM, CLAMP = range(10)
+WHERE, AT_LEAST, ABOVE, EQUAL = range(10, 14)
 
 UNUSED, CONTIGUOUS, FLOATS, BOOLS = range(4)
 """How an operand is laid out. The last two have strides, and go through scratch memory."""
@@ -100,6 +101,9 @@ def run(program: np.ndarray, scratch: np.ndarray) -> None:
         elif code == ABSOLUTE:
             for i in range(len(out)):
                 out[i] = abs(a[i])
+        elif code == SIGN:
+            for i in range(len(out)):
+                out[i] = np.float32(a[i] > 0) - np.float32(a[i] < 0)
         elif code == MINIMUM:
             for i in range(len(out)):
                 out[i] = _least(a[i], b[i])

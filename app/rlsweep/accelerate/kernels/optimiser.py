@@ -10,6 +10,19 @@ from rlsweep.jit import kernel
 
 
 @kernel
+def begin(updates: np.ndarray, squared_norm: np.ndarray) -> None:
+    for run in range(len(updates)):
+        updates[run, 0] += 1
+        squared_norm[run] = 0
+
+
+@kernel
+def take_roots(x: np.ndarray) -> None:
+    for run in range(len(x)):
+        x[run] = math.sqrt(x[run])
+
+
+@kernel
 def add_squares(gradient: np.ndarray, out: np.ndarray) -> None:
     for run in range(len(gradient)):
         sums = full(0)
