@@ -1,6 +1,7 @@
 _target_: rlsweep.algorithms.ga.GA
 population: 100  # genomes in a generation, the elite among them
 parents: 10  # the fittest, from which the next generation is bred
+crossover: 1.0  # share of the children that start from the mean of all parents, in place of one
 mutation: 0.05  # standard deviation of the noise on every weight
 final_mutation: ${.mutation}  # what that has fallen to by total_steps
 fitness_steps: null  # a genome's one episode is cut off here; null is the environment's own limit, or else 10,000

@@ -1,12 +1,12 @@
 # @package _global_
-# Trials are whole episodes: short ones breed fast gaits that fall over later.
-total_steps: 30_000_000
+# Short trials, or few parents, breed fast gaits that fall over later.
+total_steps: 14_000_000
 algorithm:
-  population: 256
-  parents: 16
-  mutation: 0.2
-  final_mutation: 0.02
-  elite_candidates: 5
-  elite_episodes: 8
+  population: 48
+  parents: 14
+  mutation: 0.18
+  final_mutation: 0.05
+  elite_candidates: 2
+  elite_episodes: 3
 network:
   hidden: []

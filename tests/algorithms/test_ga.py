@@ -8,7 +8,7 @@ import pytest
 import commands
 import toy_envs
 from jobs import assert_identical, greedy_score, job, rows, train, trainer_for
-from rlsweep.algorithms.ga.fitness import NO_SEED
+from rlsweep.algorithms.ga.fitness import ALL_PARENTS, NO_SEED
 from rlsweep.algorithms.ga.population import founders, mutated
 from rlsweep.store import checkpoints
 
@@ -41,7 +41,7 @@ def evolved(one, generations):
 
 
 def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored():
-    one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10")
+    one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10", "algorithm.crossover=0")
     trainer, _ = evolved(one, 12)
     scored = trainer._fitness.own.parents
     for parent in range(4):
@@ -52,6 +52,17 @@ def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored(
         assert len(mutations) > 1
         np.testing.assert_array_equal(weights[0], scored[parent])
     np.testing.assert_array_equal(trainer.policy.weights[0], scored[0])
+
+
+@pytest.mark.parametrize(("share", "count"), [(0, 0), (0.01, 1), (0.5, 7), (1, 12)])
+def test_that_share_of_the_children_start_from_the_mean_of_the_parents(share, count):
+    trainer, _ = evolved(ga(f"algorithm.crossover={share}"), 3)
+    scorer, children = trainer._fitness.own, trainer._breed()
+    noise = mutated(np.zeros((13, scorer.parents.shape[1]), np.float32), children.seed.clip(0).tolist(), children.scale)
+    starts = scorer.weights_of(children) - noise * (children.seed != NO_SEED)[:, None]
+    crossed = np.isclose(starts, scorer.parents.mean(0), atol=1e-6).all(1)
+    assert crossed.sum() == count and (crossed == (children.parent == ALL_PARENTS)).all()
+    np.testing.assert_array_equal(starts[0], scorer.parents[0])
 
 
 def test_a_late_generation_draws_no_more_mutations_than_an_early_one(monkeypatch):

@@ -6,7 +6,7 @@ from rlsweep.settings import dotted
 from rlsweep.store.run import WHAT_IS_LEARNED
 
 _ADDED: dict[str, dict[str, Any]] = {
-    "algorithm": {"normalise_rewards": False, "exploration_persistence": 0.0, "largest_kl": None},
+    "algorithm": {"normalise_rewards": False, "exploration_persistence": 0.0, "largest_kl": None, "crossover": 0.0},
     "environment": {"metrics": {}, "masks": "info.action_mask", "isolation": "auto", "vector": False, "frames": 1},
     "network": {"variance_epsilon": 1e-8, "normalisation": "none", "residual": False}
     | {"smallest_grid": None, "grid_filters": 16, "grid_features": 128, "by_name": False},

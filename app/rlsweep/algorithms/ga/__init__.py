@@ -2,9 +2,11 @@
 
 A genome's first seed gives starting weights, and each later one adds a mutation. All genomes of a generation play from
 the same start, so that luck does not pick the parents. The elite is chosen anew each generation, on fresh episodes.
+The paper has no crossover. Here it is the mean of all parents (Beyer 1995), in which their useless mutations cancel.
 """
 
 import itertools
+import math
 import time
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -12,12 +14,12 @@ from typing import ClassVar, Self
 import numpy as np
 
 from rlsweep import envs, nn
-from rlsweep.algorithms.ga.fitness import CUT_SHORT, NO_SEED, Genomes, ParallelEvaluator, Problem
+from rlsweep.algorithms.ga.fitness import ALL_PARENTS, CUT_SHORT, NO_SEED, Genomes, ParallelEvaluator, Problem
 from rlsweep.algorithms.ga.lineage import Lineage
 from rlsweep.algorithms.ga.population import Population
 from rlsweep.algorithms.interface import Group, Outcome
 from rlsweep.errors import UsageError
-from rlsweep.settings import Count, Natural, Positive, at_most
+from rlsweep.settings import Count, Fraction, Natural, Positive, at_most
 from rlsweep.state import State, combine
 
 
@@ -25,6 +27,7 @@ from rlsweep.state import State, combine
 class GASettings:
     population: Count
     parents: Count
+    crossover: Fraction
     mutation: Positive
     final_mutation: Positive
     fitness_steps: Count | None
@@ -96,10 +99,14 @@ class GA:
         return self._streams.integers(2**52, count)[0]
 
     def _breed(self) -> Genomes:
-        """Mutants of parents chosen at random. The first is the elite, which is the first parent, unchanged."""
+        """Mutants of a parent or of their mean. The first is the elite unchanged, and the last may be that mean."""
         settings = self._settings
         parent = self._streams.integers(settings.parents, settings.population)[0]
         seed = self._seeds(settings.population)
+        if crossed := math.ceil(settings.crossover * settings.population):
+            parent[-crossed:] = ALL_PARENTS
+        if len(self.lineage) and crossed > 1:
+            seed[-1] = NO_SEED
         if len(self.lineage) or self._start:
             parent[0], seed[0] = 0, NO_SEED
         scale = mutation_at(self._steps[0] / self._total_steps, settings.mutation, settings.final_mutation)

@@ -15,6 +15,8 @@ from rlsweep.state import State
 from rlsweep.streams import Streams
 
 NO_SEED = -1
+ALL_PARENTS = -1
+"""The `parent` of a genome that starts from the mean of them all."""
 CUT_SHORT = -1
 """The `step` of an episode that was stopped before its end."""
 _LARGEST_BATCH = {"none": 256, "process": 8, "exclusive": 1}  # environments in play at once, by their isolation
@@ -61,6 +63,8 @@ class FitnessEvaluator:
         if not self.parents.size:
             return founders(genomes.seed.tolist(), self._problem.network, self._spaces)
         weights, changed = self.parents[genomes.parent % len(self.parents)], genomes.seed != NO_SEED
+        if (crossed := genomes.parent == ALL_PARENTS).any():
+            weights[crossed] = self.parents.mean(0)
         if changed.any():
             weights[changed] = mutated(weights[changed], genomes.seed[changed].tolist(), genomes.scale)
         return weights
