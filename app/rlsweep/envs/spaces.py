@@ -30,6 +30,21 @@ def _place(actions: np.ndarray, limits: np.ndarray, stretch: bool) -> None:
         actions[row, index] = min(value, high) if value > low else low
 
 
+@kernel
+def _pick_allowed(allowed: np.ndarray, choices: np.ndarray, uniform: np.ndarray, picked: np.ndarray) -> None:
+    for run, row in np.ndindex(picked.shape[:2]):
+        start = 0
+        for index, size in enumerate(choices):
+            count = seen = passed = 0
+            for choice in range(start, start + size):
+                count += allowed[run, row, choice]
+            for choice in range(start, start + size):
+                seen += allowed[run, row, choice]
+                passed += seen <= uniform[run, row, index] * count
+            picked[run, row, index] = passed
+            start += size
+
+
 class Spaces:
     """An observation becomes bytes [channels, height, width] if it is one large image of bytes.
 
@@ -204,9 +219,10 @@ class Spaces:
             return (self.low + (self.high - self.low) * uniform).astype(np.float32)
         if self.mask is None:
             return (uniform * self.choices).astype(np.int64)
-        counts = [part.cumsum(2) for part in self._by_choice(self.allowed(observation))]
-        passed = [count <= uniform[:, :, [index]] * count[:, :, -1:] for index, count in enumerate(counts)]
-        return np.stack([part.sum(2) for part in passed], 2)
+        picked = np.empty((*observation.shape[:2], self.action_size), np.int64)
+        uniform = np.ascontiguousarray(uniform, float).reshape(picked.shape)
+        _pick_allowed(self.allowed(observation), np.array(self.choices), uniform, picked)
+        return picked
 
     def encode_observation(self, observation: Any, mask: Any = None) -> np.ndarray:
         """As one frame. Without a mask, every action is allowed. Raises `nested.Mismatch`."""

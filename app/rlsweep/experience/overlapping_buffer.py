@@ -88,14 +88,15 @@ class OverlappingBuffer:
         best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
         for index, draws in enumerate(self._streams.uniform(most - first, rows, 2).swapaxes(0, 1), first):
             observation[:, index], chosen, at_random = envs.observation, best[:, :, None], draws[:, :, 0] < epsilon
-            if at_random.any():
+            if np.count_nonzero(at_random):
                 chosen[at_random] = policy.spaces.random_actions(draws[:, :, 1:], envs.observation)[at_random]
             step = envs.step(chosen)
             best, value = self._values(step.final_observation, epsilon)
             action[:, index], reward[:, index], ended[:, index] = chosen, step.reward, step.terminated | step.truncated
-            next_value[:, index] = np.where(step.terminated, 0, value)
+            next_value[:, index] = value
             self._idle[:, index] = False if step.idle is None else step.idle
-            if ended[:, index].any():
+            if np.count_nonzero(ended[:, index]):
+                next_value[:, index][step.terminated] = 0
                 self._draw_boldness(ended[:, index])
                 best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
 
