@@ -42,7 +42,7 @@ properties = settings(deadline=None, derandomize=True, max_examples=60)
     st.lists(st.integers(1, 140), min_size=2, max_size=5),
     st.integers(1, 3),
     st.integers(1, 37),
-    st.sampled_from(["tanh", "relu"]),
+    st.sampled_from(["tanh", "relu", "selu"]),
 )
 @example([4, 64, 64, 2], 2, 256, "tanh")
 @example([64, 1, 128], 1, 1, "relu")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rlsweep.accelerate.kernels import categorical, dense, optimiser
-from rlsweep.accelerate.kernels.activations import LINEAR, RELU, TANH
+from rlsweep.accelerate.kernels.activations import LINEAR, RELU, SELU, TANH
 from rlsweep.accelerate.tape import taped
 from rlsweep.accelerate.threads import in_parts
 from rlsweep.nn.backend import Backend
@@ -21,7 +21,7 @@ from rlsweep.nn.optimiser import Optimiser, Rule
 
 Swap = Callable[[Any], Any]
 
-_ACTIVATIONS = {"tanh": TANH, "relu": RELU}
+_ACTIVATIONS = {"tanh": TANH, "relu": RELU, "selu": SELU}
 _MOST_THREADS = 4
 _MULTIPLICATIONS_FOR_A_THREAD = 2**20  # with fewer, handing over takes as long as the work
 _WEIGHTS_FOR_A_THREAD = 2**15  # likewise, in the optimiser
@@ -73,8 +73,12 @@ class FusedDense(Fused, Dense):
         return small and set(plain.activations) <= _ACTIVATIONS.keys()
 
     @staticmethod
-    def example(variant: None, swap: Swap) -> Sequence[Tensor]:
-        stack = swap(Dense([spread(2, 4, 5), spread(2, 6, 7), spread(2, 8, 2)], "tanh", Backend(), "relu"))
+    def variant(plain: Dense) -> str:
+        return "selu" if "selu" in plain.activations else "relu"
+
+    @staticmethod
+    def example(variant: str, swap: Swap) -> Sequence[Tensor]:
+        stack = swap(Dense([spread(2, 4, 5), spread(2, 6, 7), spread(2, 8, 2)], "tanh", Backend(), variant))
         out = stack(x := (5 * spread(2, 6, 3)).requires_grad_())
         return out.detach(), *backpropagate(out, (x, stack.weights), spread(2, 6, 2))
 

@@ -5,7 +5,8 @@ import numpy as np
 from rlsweep.accelerate.kernels.simd import Strip, full, load, multiply_add, where_less
 from rlsweep.jit import helper
 
-LINEAR, TANH, RELU = range(3)
+LINEAR, TANH, RELU, SELU = range(4)
+_SELU_SCALE, _SELU_DEPTH = 1.0507009873554805, 1.7580993408473766
 
 Ends = tuple[np.ndarray, int, np.ndarray]
 """The sums' starting values, as a matrix, one row for all or no rows for zeros; an activation; and its outputs.
@@ -35,5 +36,14 @@ def finish(sums: Strip, activation: int, outputs: np.ndarray, row: int, column: 
         return sums
     if len(outputs):
         output = load(outputs, row, column)
-        return sums * (1 - output * output) if activation == TANH else where_less(0, output, sums, 0)
-    return _tanh(sums) if activation == TANH else where_less(sums, 0, 0, sums)
+        if activation == RELU:
+            return where_less(0, output, sums, 0)
+        return sums * (
+            1 - output * output if activation == TANH else where_less(0, output, _SELU_SCALE, output + _SELU_DEPTH)
+        )
+    if activation == RELU:
+        return where_less(sums, 0, 0, sums)
+    squashed = _tanh(sums if activation == TANH else sums * 0.5)
+    if activation == TANH:
+        return squashed
+    return where_less(sums, 0, 2 * _SELU_DEPTH * squashed / (1 - squashed), sums * _SELU_SCALE)  # exp(x) - 1, by tanh

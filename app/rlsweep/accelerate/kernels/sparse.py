@@ -5,7 +5,7 @@ A zero adds nothing and the order of the rest is kept, so for finite numbers the
 
 import numpy as np
 
-from rlsweep.accelerate.kernels.activations import Ends, begin, finish
+from rlsweep.accelerate.kernels.activations import LINEAR, Ends, begin, finish
 from rlsweep.accelerate.kernels.matrices import scratch, transpose
 from rlsweep.accelerate.kernels.simd import (
     WIDTH,
@@ -71,7 +71,7 @@ def multiply(a: np.ndarray, b: np.ndarray, flipped: bool, ends: Ends, start: int
             needed = 0
             for row in range(rows):
                 needed |= marks[row]
-            so_far = out if first else base
+            so_far, ending = out if first else base, activation if first + _BLOCK >= a.shape[1] else LINEAR
             for column in range(start, end, _SPAN):
                 _gather(b, flipped, first, column, needed, near)
                 for row in range(top, top + rows):
@@ -86,8 +86,6 @@ def multiply(a: np.ndarray, b: np.ndarray, flipped: bool, ends: Ends, start: int
                         three = multiply_add(value, load_whole(near, k * _SPAN + 2 * WIDTH), three)
                         four = multiply_add(value, load_whole(near, k * _SPAN + 3 * WIDTH), four)
                     for index, sums in enumerate((one, two, three, four)):
-                        if column + index * WIDTH < end:
-                            store(out, row, column + index * WIDTH, sums)
-        for row in range(top, top + rows if activation else 0):
-            for column in range(start, end, WIDTH):
-                store(out, row, column, finish(load(out, row, column), activation, outputs, row, column))
+                        place = column + index * WIDTH
+                        if place < end:
+                            store(out, row, place, finish(sums, ending, outputs, row, place))
