@@ -6,7 +6,7 @@ defaults:
   - override /environment: economy
   - override /preset: none
 
-total_steps: 14_400_000  # 10,000 episodes
+total_steps: 115_200_000  # 10,000 episodes for each worker
 environment:
   masked: false
   feedback_weight: 1.0
@@ -24,7 +24,7 @@ algorithm:
   initial_value: 10.0
   exploration: 0.766
   final_exploration: 0.002
-  exploration_fraction: 0.8
+  exploration_fraction: 0.8  # the source's 8,000 episodes are counted by one worker
   learning_rate: 1.29e-3
   learning_rate_decay: constant
   max_gradient_norm: 10.0
@@ -34,4 +34,5 @@ network:
   hidden: [41, 41, 41]
   activation: selu
 evaluation:
+  times: 40
   episodes: 1

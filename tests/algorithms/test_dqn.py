@@ -54,6 +54,14 @@ def test_every_combination_of_switches_learns_the_true_values(double_q, dueling,
     np.testing.assert_allclose(values, [[0.1, 0.64], [0.1, 0.8], [0.1, 1]], atol=0.04)
 
 
+def test_a_dueling_network_learns_nothing_of_advantages_where_one_action_is_allowed():
+    policy = trainer_for(dqn("environment=economy", dueling=True)).policy
+    inputs = torch.cat([torch.rand(1, 4, 12), torch.eye(6)[None, :4]], 2)
+    policy(inputs).amax(2).sum().backward()
+    advantages, value = (head.weights.grad for head in policy.tower.heads)
+    assert not advantages.any() and value.any()
+
+
 def test_warm_up_is_random_play_and_the_target_is_copied_on_crossing_its_interval():
     trainer = trainer_for(dqn(num_envs=3, rollout_steps=10, warm_up_steps=200, target_interval=501))
     target, copies, first_update = rows(trainer.state, 0)["target.tower.heads.0.weights"], [], None

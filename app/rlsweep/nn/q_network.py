@@ -46,7 +46,8 @@ class QNetwork(torch.nn.Module):
         out = self.tower.forward(inputs)
         if self._dueling:
             advantage, value = out.split([self.actions, 1], 2)
-            out = value + advantage - advantage.mean(2, keepdim=True)  # Wang et al. 2016, eq. 9
+            # Wang et al. 2016, eq. 9. With forbidden actions in the mean, errors in the value would reorder them.
+            out = value + advantage - self.average(forbid(advantage, inputs, self.spaces.mask))[:, :, None]
         return forbid(out + self._offset if self._offset else out, inputs, self.spaces.mask)
 
     @torch.no_grad()
