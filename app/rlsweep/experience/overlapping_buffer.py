@@ -53,7 +53,7 @@ class OverlappingBuffer:
         self._is_full, self._unit = np.zeros(runs, bool), RewardUnit(runs) if normalise_rewards else None
         self._boldness = np.empty((runs, rows))
         self._draw_boldness(np.ones((runs, rows), bool))
-        self._estimate = backend.on_arrays(self._q_and_average)
+        self._estimate = backend.on_arrays(self._q_of)
 
     @property
     def state(self) -> State:
@@ -67,14 +67,16 @@ class OverlappingBuffer:
     def _draw_boldness(self, where: np.ndarray) -> None:
         self._boldness[where] = betaincinv(*_BOLDNESS, self._streams.uniform(where.shape[1])[where])
 
-    def _q_and_average(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        q = self._policy.values(inputs)
-        return q, self._policy.average(q)
+    def _q_of(self, inputs: Tensor) -> tuple[Tensor]:
+        return (self._policy.values(inputs),)
 
-    def _values(self, observation: np.ndarray, epsilon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best action, and the expected Q under the epsilon-greedy policy."""
-        q, average = self._estimate(self._policy.prepare.on_host(observation))
-        return q.argmax(2), (1 - epsilon) * q.max(2) + epsilon * average
+    def _q(self, observation: np.ndarray) -> np.ndarray:
+        return self._estimate(self._policy.prepare.on_host(observation))[0]
+
+    def _expected(self, q: np.ndarray, epsilon: np.ndarray) -> np.ndarray:
+        """Of Q under the epsilon-greedy policy."""
+        average = self._backend.array(self._policy.average(self._backend.tensor(q)))
+        return (1 - epsilon) * q.max(2) + epsilon * average
 
     def refill(self, exploration: float) -> tuple[Window, np.ndarray]:
         """Keep the newest steps, and play until it is full. An episode's epsilon is its share of `exploration`."""
@@ -85,20 +87,20 @@ class OverlappingBuffer:
             column[:, :first] = column[:, most - first :]
         self._is_full[:] = True
 
-        best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
+        q, epsilon, played = self._q(envs.observation), exploration * self._boldness, []
         for index, draws in enumerate(self._streams.uniform(most - first, rows, 2).swapaxes(0, 1), first):
-            observation[:, index], chosen, at_random = envs.observation, best[:, :, None], draws[:, :, 0] < epsilon
-            if np.count_nonzero(at_random):
+            observation[:, index], chosen = envs.observation, q.argmax(2, keepdims=True)
+            if np.count_nonzero(at_random := draws[:, :, 0] < epsilon):
                 chosen[at_random] = policy.spaces.random_actions(draws[:, :, 1:], envs.observation)[at_random]
             step = envs.step(chosen)
-            best, value = self._values(step.final_observation, epsilon)
+            played.append((q := self._q(step.final_observation), epsilon, step.terminated))
             action[:, index], reward[:, index], ended[:, index] = chosen, step.reward, step.terminated | step.truncated
-            next_value[:, index] = value
             self._idle[:, index] = False if step.idle is None else step.idle
             if np.count_nonzero(ended[:, index]):
-                next_value[:, index][step.terminated] = 0
                 self._draw_boldness(ended[:, index])
-                best, _ = self._values(envs.observation, epsilon := exploration * self._boldness)
+                q, epsilon = self._q(envs.observation), exploration * self._boldness
+        next_q, epsilons, terminated = (np.concatenate(column, 1) for column in zip(*played, strict=True))
+        next_value[:, first:] = np.where(terminated, 0, self._expected(next_q, epsilons)).reshape(len(q), -1, rows)
 
         samples = observation.reshape(len(observation), most * rows, *observation.shape[3:])
         inputs, continues = policy.prepare(samples), (~ended).astype(np.float32)
