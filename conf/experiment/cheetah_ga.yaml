@@ -10,7 +10,6 @@ total_steps: 100_000_000
 algorithm:
   population: 2000
   parents: 10
-  crossover: 0.0
   mutation: 0.005
   elite_candidates: 10
   elite_episodes: 30

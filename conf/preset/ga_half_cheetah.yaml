@@ -4,6 +4,7 @@ total_steps: 14_000_000
 algorithm:
   population: 48
   parents: 14
+  crossover: 1.0
   mutation: 0.18
   final_mutation: 0.05
   elite_candidates: 2

@@ -41,7 +41,7 @@ def evolved(one, generations):
 
 
 def test_a_genome_rebuilt_from_its_seeds_is_exactly_the_network_that_was_scored():
-    one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10", "algorithm.crossover=0")
+    one = ga("environment=hopper", "algorithm.fitness_steps=20", "algorithm.elite_steps=10")
     trainer, _ = evolved(one, 12)
     scored = trainer._fitness.own.parents
     for parent in range(4):
@@ -102,7 +102,7 @@ def test_it_learns_the_best_action_in_any_space(actions):
 
 
 def test_a_saved_run_carries_on_exactly(tmp_path):
-    (original, _), restored = evolved(ga(), 5), trainer_for(ga())
+    (original, _), restored = evolved(one := ga("algorithm.crossover=0.5"), 5), trainer_for(one)
     checkpoints.save(tmp_path / "saved.pt", original.state, 0)
     checkpoints.restore(restored.state, 0, checkpoints.load(tmp_path / "saved.pt")["state"])
     for _ in range(4):

@@ -213,8 +213,8 @@ atari_dqn:
     variance_epsilon: 1.0e-24
   total_steps: 10000000
 cheetah_ga:
-  algorithm: {_target_: rlsweep.algorithms.ga.GA, elite_candidates: 10, elite_episodes: 30, elite_steps: null, final_mutation: 0.005,
-    fitness_steps: null, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
+  algorithm: {_target_: rlsweep.algorithms.ga.GA, crossover: 0.0, elite_candidates: 10, elite_episodes: 30, elite_steps: null,
+    final_mutation: 0.005, fitness_steps: null, mutation: 0.005, normalising_steps: 0, parents: 10, population: 2000}
   environment: {_target_: rlsweep.envs.Locomotion, frames: 1, name: half_cheetah}
   evaluation:
     baselines: []
@@ -329,7 +329,7 @@ economy_async:
     max_episode_steps: null
     objective: max:return
     sample_actions: false
-    times: 5
+    times: 40
   network:
     activation: selu
     by_name: false
@@ -349,7 +349,7 @@ economy_async:
     shared: false
     smallest_grid: 5
     variance_epsilon: 1.0e-24
-  total_steps: 14400000
+  total_steps: 115200000
 liftsim_a2c:
   algorithm: {_target_: rlsweep.algorithms.a2c.A2C, entropy_weight: 0.0002, gae_lambda: 1.0, gamma: 0.998, initial_log_std: 0.0,
     learning_rate: 0.0001, learning_rate_decay: linear, max_gradient_norm: 0.08, normalise_advantages: false, normalise_observations: false,
