@@ -28,7 +28,7 @@ ui: install  ## serve the MLflow UI on the runs so far
 test: install  ## run the quick tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-slow: install  ## run the tests that stop, kill and continue whole commands
+test-slow: install  ## run the tests of whole commands, and the long series of cases
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'slow and not system' $(ARGS)
 
 test-system: install  ## run the tests that need root, Slurm or Chromium

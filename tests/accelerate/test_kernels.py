@@ -62,6 +62,7 @@ def test_dense_stack_and_its_gradients(sizes, runs, batch, activation):
     torch.testing.assert_close(*results, rtol=1e-4, atol=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bf16", [False, True])
 @pytest.mark.parametrize(("sizes", "batch"), [([23, 256, 256, 1], 256), ([286, 512, 130, 77], 102)])
 @pytest.mark.parametrize("threads", [2, 3, 4])

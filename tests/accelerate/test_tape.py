@@ -113,6 +113,7 @@ def test_work_too_large_to_keep_is_done_afresh(monkeypatch):
     assert replayed.replays == 3  # of the small one
 
 
+@pytest.mark.slow
 def test_training_imports_neither_the_compiler_nor_sympy():
     code = """
 import sys, jobs

@@ -78,6 +78,7 @@ def exported_program(path, suffix, sample):
 SUFFIXES = ".pt2", pytest.param(".onnx", marks=pytest.mark.slow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("case", CASES, ids=" ".join)
 def test_the_loaded_and_the_exported_agent_act_as_the_trained_one(case, suffix, tmp_path):

@@ -113,6 +113,7 @@ def test_a_run_is_the_same_bit_for_bit_in_any_group(algorithm, case):
         assert_identical(rows(together.policy.state, 0), rows(together.policy.state, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", BATCHED)
 def test_each_per_run_setting_reaches_its_own_run_only(algorithm):
     base = small(algorithm, f"environment={ENVIRONMENTS[algorithm][-1]}", "algorithm.max_gradient_norm=0.01")
@@ -153,6 +154,7 @@ def test_a_saved_run_carries_on_exactly_in_another_group(algorithm, case, tmp_pa
     assert_identical(rows(original.state, -1), rows(restored.state, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "case"), BATCHED_CASES)
 def test_a_diverged_run_leaves_its_companions_alone(algorithm, case):
     sound = small(algorithm, case)
@@ -162,6 +164,7 @@ def test_a_diverged_run_leaves_its_companions_alone(algorithm, case):
     assert_identical(rows(together.state, 1), rows(trained(sound).state, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_evaluation_changes_nothing_in_training(algorithm):
     one = small(algorithm, f"environment={ENVIRONMENTS[algorithm][0]}")
@@ -286,6 +289,7 @@ def test_a_users_module_with_dropout_and_batch_statistics_trains_acts_alike_twic
     assert_identical(rows(original.state, 0), rows(restored.state, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", BATCHED)
 @pytest.mark.parametrize(
     "network", ["module=own_things.Encoder", "normalisation=layer", "normalisation=batch residual=true"]
@@ -314,6 +318,7 @@ def test_normalisation_and_residual_blocks_are_built_and_learned(algorithm, netw
     assert all(not x.equal(start[name]) for name, x in rows(trainer.policy.state, 0).items() if name in added)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "case"), [*BATCHED_CASES, ("ppo", "network.module=own_things.Encoder")])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_nothing_built_in_is_left_to_plain_torch(algorithm, case, device):

@@ -42,6 +42,7 @@ def test_epsilon_falls_in_a_line_and_stays():
     np.testing.assert_allclose([epsilon_at(done, final, fraction) for done in (0.25, 0.9)], [[0.55, 0.1], [0.1, 0.1]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("double_q", "dueling", "n_step"), list(itertools.product([False, True], [False, True], [1, 3]))
 )

@@ -36,6 +36,7 @@ def test_the_unit_lets_every_return_so_far_fit():
     assert unit.value.item() == pytest.approx(12 / 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ends", [False, True])
 def test_a_time_limit_is_not_an_ending_and_weights_keep_their_length(ends):
     rates = "algorithm.gamma=0.7", "algorithm.tau=0.2", "algorithm.learning_rate=0.01"

@@ -73,6 +73,7 @@ STATISTICS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("traffic", "policy"), STATISTICS)
 def test_totals_agree_with_the_original_within_noise(traffic, policy):
     envs, steps = started(*BASELINE, f"traffic={traffic}", copies=5), DAY if traffic == "daily" else 4 * HOUR

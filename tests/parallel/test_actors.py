@@ -31,6 +31,7 @@ def assert_same_updates(first, second, steps=8):
         torch.testing.assert_close(rows(first.state, run), rows(second.state, run), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [

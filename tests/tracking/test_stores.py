@@ -40,6 +40,7 @@ def test_any_two_names_stay_two_that_mlflow_accepts():
     assert key_for("eval/info/cost per day") == "eval/info/cost per day"
 
 
+@pytest.mark.slow
 def test_a_run_that_mlflow_refuses_holds_up_no_other(tmp_path):
     for name, experiments in ("first", ["x" * 600, "fine"]), ("later", ["fine"]):
         (tmp_path / name).mkdir()

@@ -84,6 +84,7 @@ def test_baselines_keep_to_masks():
     assert all(theirs.score.max() <= 6 for theirs in scores.baselines.values())
 
 
+@pytest.mark.slow
 def test_the_rule_dispatcher_is_a_baseline_with_readings():
     scores = scored(
         "environment=liftsim", "evaluation.episodes=1", "environment.decision_interval=120", "algorithm.num_envs=1"
