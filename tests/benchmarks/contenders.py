@@ -56,6 +56,10 @@ class Timing(NamedTuple):
     """Over all seeds and cores, once training is under way."""
 
 
+def words_and_overrides(arguments):
+    return [word for word in arguments if "=" not in word], [word for word in arguments if "=" in word]
+
+
 def install_peers():
     requirements, stamp = HERE / "peers" / "requirements.txt", PEERS / "installed.txt"
     if not PEER_PYTHON and (not stamp.exists() or stamp.read_text() != requirements.read_text()):

@@ -9,7 +9,7 @@ import sys
 import time
 from typing import NamedTuple
 
-from contenders import CORES, Workload, install_peers, time_ours, time_peer
+from contenders import CORES, Workload, install_peers, time_ours, time_peer, words_and_overrides
 
 from rlsweep.envs import LiftSim
 from rlsweep.envs.liftsim.parts import DAY
@@ -110,7 +110,7 @@ def time_liftsim():
 
 
 def main(arguments):
-    words, overrides = ([word for word in arguments if ("=" in word) == is_override] for is_override in (False, True))
+    words, overrides = words_and_overrides(arguments)
     install_peers()
     time_peer_once = functools.cache(time_peer)
     print(f"On {len(CORES)} cores. A ratio above 1 means that rlsweep is faster.\n")

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from contenders import words_and_overrides
 
 from rlsweep.store.sweep import sweeps_in
 
@@ -39,7 +40,7 @@ def compile_kernels(task):
 
 
 if __name__ == "__main__":
-    words, overrides = ([word for word in sys.argv[1:] if ("=" in word) == wanted] for wanted in (False, True))
+    words, overrides = words_and_overrides(sys.argv[1:])
     print("| Task | Method | Best trial | Defaults | Trials | Steps | Time |\n" + "|---" * 7 + "|")
     for name, task in TASKS.items():
         if not words or any(word.lower() in name.lower() for word in words):
