@@ -33,7 +33,7 @@ def finish(process, status=0):
     finally:
         process.kill()
     assert process.returncode == status, output
-    assert "Traceback" not in output
+    assert "Traceback" not in output and "nanobind: leaked" not in output
     return output
 
 

@@ -41,4 +41,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        gc.freeze()  # spares the interpreter a long last collection
+        if "triton" not in sys.modules:  # which export loads, and which lists all that is left as leaks
+            gc.freeze()  # spares the interpreter a long last collection

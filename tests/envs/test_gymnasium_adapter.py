@@ -37,6 +37,16 @@ def test_resets_in_the_same_step_and_keeps_the_final_observation():
     ]
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_id_without_its_version_is_the_latest_and_the_command_says_so(monkeypatch):
+    for version in 2, 10, 3:
+        spec = gymnasium.envs.registration.EnvSpec(f"Aged-v{version}", "gymnasium.envs.classic_control:PendulumEnv")
+        monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    environment = Gymnasium("Aged", "Aged", {}, ())
+    assert environment.make_one().spec.id == "Aged-v10"
+    assert "it is taken to mean the registered id Aged-v10" in environment.traits.notes
+
+
 def test_no_episode_is_lost_however_many_wait():
     envs = started("Counter-v0", lengths=[1])
     for _ in range(50):

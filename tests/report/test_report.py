@@ -55,6 +55,13 @@ def test_intervals_are_students_t_over_finished_seeds(tmp_path):
     assert "1 failed, 1 unfinished" in told and "Failed: maze ppo rate=3 seed=0: it broke" in told
 
 
+@pytest.mark.parametrize(("spread", "advice"), [(0, "has the same score"), (1, "Seeds vary so much")])
+def test_a_tie_is_put_down_to_the_seeds_only_if_they_vary(spread, advice, tmp_path):
+    runs = [(record(seed, rate=rate), {100: 5 + spread * seed}) for rate in "12" for seed in range(4)]
+    sweep = sweep_of(tmp_path, *runs)
+    assert advice in write_report([sweep], sweep.report_path).told
+
+
 def test_ragged_curves_are_not_extrapolated(tmp_path):
     runs = (record(0), {10: 1, 20: 2, 30: 3, 40: 4}), (record(1), {20: 10, 35: 40})
     curve = tables.curves(read(sweep_of(tmp_path, *runs)))

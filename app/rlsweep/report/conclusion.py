@@ -106,12 +106,15 @@ def _failures(results: Sequence[Result]) -> list[str]:
 
 def more_seeds(results: Sequence[Result], contests: Sequence[Contest], sweep: str) -> list[str]:
     """How to settle what is open, if a fair number of seeds would be likely to."""
-    needed, open_questions = [], 0
+    needed, vary = [], False
     for contest in contests:
         best, *others = contest.entries
         for entry in (entry for entry in others if entry.verdict != Verdict.WORSE):
-            open_questions += 1
+            vary |= len({*best.merits, *entry.merits}) > 1
             needed.append(seeds_to_tell(best.merits, entry.merits, len(contest.entries)))
+    open_questions = len(needed)
+    if needed and not vary:
+        return ["Every seed of those has the same score."]
     if not (within_reach := [count for count in needed if count <= _MOST_SEEDS]):
         return [f"Seeds vary so much beside those gaps that it would take over {_MOST_SEEDS} to settle them."] * bool(
             needed

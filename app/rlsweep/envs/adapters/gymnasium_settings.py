@@ -42,7 +42,7 @@ class Gymnasium(Adapted):
     @property
     def _mujoco_hooks(self) -> Any:
         """None unless it is one of Gymnasium's MuJoCo tasks."""
-        entry_point = str(getattr(gymnasium.registry.get(self.id), "entry_point", ""))
+        entry_point = str(getattr(sources.spec_of(self.id), "entry_point", ""))
         return importlib.import_module("rlsweep.envs.mujoco_hooks") if ".mujoco" in entry_point else None
 
     def make_one(self) -> gymnasium.Env[Any, Any]:
@@ -72,6 +72,8 @@ class Gymnasium(Adapted):
 
     def _survey(self, plain: bool) -> Survey:
         found, source = super()._survey(plain), sources.source_of(self.id)
+        if source.spec and source.spec.id != self.id.rpartition(":")[2]:
+            found = dataclasses.replace(found, notes=(f"it is taken to mean the registered id {source.spec.id}",))
         only_a_batch = found.is_of_a_batch
         if not (self.vector and (only_a_batch or source.has_batch)):
             return found
@@ -84,7 +86,7 @@ class Gymnasium(Adapted):
             if only_a_batch and not self.wrappers:
                 raise
             note = f"its copies are stepped one by one, and not as a vector environment: {describe(error).rstrip('.')}"
-            return dataclasses.replace(found, notes=(note,))
+            return dataclasses.replace(found, notes=(*found.notes, note))
 
     def _try_batch(self, single: Handling, plain: bool, seconds_a_step: float) -> Any:
         with generators.lent(), closing(OneOfBatch(self.make_batch(1))) as one:

@@ -23,7 +23,7 @@ class Registered:
     """An id that Gymnasium does not know raises its error when it is made."""
 
     def __init__(self, name: str, spec: EnvSpec | None) -> None:
-        self._name, self.spec = name, spec
+        self._name, self.spec = spec.id if spec else name, spec
         self.has_single = not spec or bool(spec.entry_point)
         self.has_batch = bool(spec and spec.vector_entry_point and not spec.additional_wrappers)
         self.takes_seed = False
@@ -70,14 +70,20 @@ class Factory:
         return self._make(**({} if seed is None else {"seed": seed}) | kwargs, num_envs=count)
 
 
+def spec_of(name: str) -> EnvSpec | None:
+    """Of those registered so far. Without a version, the latest."""
+    key = name.rpartition(":")[2]
+    versions = (spec for known, spec in gymnasium.registry.items() if known == f"{key}-v{spec.version}")
+    return gymnasium.registry.get(key) or max(versions, key=lambda spec: spec.version or 0, default=None)
+
+
 def source_of(name: str) -> Registered | Factory:
     """Imports the modules that it names."""
     module, _, key = name.rpartition(":")
     loading.import_all([module])
     if key not in gymnasium.registry and hasattr(sys.modules.get(module), "register_envs"):
         sys.modules[module].register_envs()  # an older Gymnasium called this by itself
-    spec = gymnasium.registry.get(key)
-    spec = spec or next((spec for known, spec in gymnasium.registry.items() if known.startswith(f"{key}-v")), None)
+    spec = spec_of(name)
     is_a_path = hasattr(sys.modules[module], key.partition(".")[0]) if module else re.fullmatch(r"\w+(\.\w+)+", key)
     if not spec and (is_a_path or module == "__main__"):
         return Factory(checked_factory(loading.resolve(name, "environment.id"), name))
