@@ -35,7 +35,7 @@ def evaluate(saved: Saved, seed: int, video: bool, overrides: Sequence[str] = ()
 
 def print_scores(saved: Saved, scores: Scores, most_steps: int) -> None:
     job, (mean, low, high) = saved.job, map(float, over_seeds(scores.score[0]))
-    how = f"{job.evaluation.episodes} new episodes, {manner_of(saved)}"
+    how = f"{job.evaluation.episodes} new episode{'s' * (job.evaluation.episodes > 1)}, {manner_of(saved)}"
     print(f"{job.environment.name}, {saved.name} checkpoint at step {saved.step:,}; {how}")
     print(
         f"Return: {mean:.6g}" + ("" if math.isnan(low) else f" (95% interval over episodes: {low:.6g} to {high:.6g})")

@@ -1,6 +1,7 @@
 """Filming an episode."""
 
 import dataclasses
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def film(policy: Policy, job: Job, seed: int, path: Path) -> Path:
         raise missing_extra("A video", "video") from error
     if not (filmed := job.evaluated_on.for_filming):
         raise UsageError(f"{job.environment.name} has no picture to film.")
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains of having none
     alone = dataclasses.replace(job.evaluation, episodes=1, max_episode_steps=_MOST_FRAMES, baselines=())
     job = dataclasses.replace(job, evaluated_on=filmed, evaluation=alone)
     with closing(Evaluator(job, [seed], purpose="test")) as evaluator, replacing(path) as draft:
