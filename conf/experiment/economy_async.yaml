@@ -1,5 +1,5 @@
 # @package _global_
-# The design of SDSMT-SC2AI's ResourceGather, which draws its settings at random. These won a search of its ranges.
+# The design of SDSMT-SC2AI's ResourceGather, which draws its settings at random. These did best in a search of its ranges.
 # It learns from the minerals of all bases; environment.reward=last_base gives the source's reward.
 defaults:
   - override /algorithm: async_q
@@ -16,16 +16,16 @@ algorithm:
   num_envs: 1
   buffer_max: 720
   buffer_min: 480
-  gamma: 0.954
-  accuracy_weight: 7.85
+  gamma: 0.9
+  accuracy_weight: 10.0
   consistency_weight: 0.1
-  advantage_weight: 5.16
+  advantage_weight: 1.0
   dueling: false
   initial_value: 10.0
   exploration: 0.766
   final_exploration: 0.002
   exploration_fraction: 0.8  # the source's 8,000 episodes are counted by one worker
-  learning_rate: 1.29e-3
+  learning_rate: 1.0e-4
   learning_rate_decay: constant
   max_gradient_norm: 10.0
   normalise_observations: false
