@@ -112,7 +112,6 @@ def more_seeds(results: Sequence[Result], contests: Sequence[Contest], sweep: st
         for entry in (entry for entry in others if entry.verdict != Verdict.WORSE):
             vary |= len({*best.merits, *entry.merits}) > 1
             needed.append(seeds_to_tell(best.merits, entry.merits, len(contest.entries)))
-    open_questions = len(needed)
     if needed and not vary:
         return ["Every seed of those has the same score."]
     if not (within_reach := [count for count in needed if count <= _MOST_SEEDS]):
@@ -121,9 +120,7 @@ def more_seeds(results: Sequence[Result], contests: Sequence[Contest], sweep: st
         )
     seeds = {result.record.seed for result in results}
     more = max(math.ceil(max(within_reach)) - len(seeds), _FEWEST_SEEDS - len(seeds), 2)
-    share = (
-        "that" if len(within_reach) == open_questions else f"{len(within_reach)} of those {open_questions} comparisons"
-    )
+    share = "that" if len(within_reach) == len(needed) else f"{len(within_reach)} of those {len(needed)} comparisons"
     if any(result.record.follows_seed for result in results):
         return [f"{more} more seeds would be likely to settle {share}."]
     command = shlex.join(["rlsweep", "resume", sweep, f"seed=range({max(seeds) + 1},{max(seeds) + 1 + more})"])
