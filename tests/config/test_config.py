@@ -84,6 +84,8 @@ def test_cuda_without_a_gpu_is_refused(tmp_path):
 def test_help_and_cfg(tmp_path):
     assert "environment: acrobot" in commands.run(tmp_path, "--help")
     assert "epochs: 20" in commands.run(tmp_path, "algorithm=ppo", "--cfg", "job", "seed=3")
+    assert "leave out -m" in commands.run(tmp_path, "-m", "--cfg", "job", "seed=0,1", status=2)
+    assert "Choose one of --cfg and --info." in commands.run(tmp_path, "--cfg", "job", "--info", status=2)
 
 
 def test_checking_a_config_needs_neither_torch_nor_mlflow():

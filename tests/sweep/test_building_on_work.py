@@ -46,6 +46,14 @@ def test_names_stand_for_sweeps_and_runs(stored):
     assert str(first.name) in commands.run(first, "report", "rates", f"runs_dir={runs}")
 
 
+def test_with_several_environments_the_best_of_each_is_offered(tmp_path):
+    commands.run(tmp_path, "-m", "environment=cartpole,acrobot", "seed=0,1", "total_steps=400", *QUICK)
+    sweep = rlsweep.open("latest", tmp_path / "runs")
+    with pytest.raises(UsageError) as refusal:
+        look_up("latest/best", tmp_path / "runs")
+    assert all(f"{sweep.best_run(name).path.name} on {name}" in str(refusal.value) for name in ("cartpole", "acrobot"))
+
+
 def test_the_latest_is_the_last_to_start_whatever_its_folder_is_called(folder):
     first, second = sorted(folder.glob("runs/2*"))
     first.rename(folder / "runs/kept")

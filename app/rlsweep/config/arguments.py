@@ -32,6 +32,14 @@ def parse_as_hydra(arguments: list[str]) -> Namespace:
     return get_args_parser().parse_intermixed_args(arguments)
 
 
+def _require_one_mode(parsed: Namespace) -> None:
+    modes = {"-m": parsed.multirun, "--run": parsed.run, "--cfg": parsed.cfg, "--info": parsed.info}
+    chosen = [flag for flag, given in (modes | {"--shell-completion": parsed.shell_completion}).items() if given]
+    if len(chosen) > 1:
+        hint = " To see a config, leave out -m and give each setting one value." * ("-m" in chosen)
+        raise UsageError(f"Choose one of {' and '.join(chosen)}.{hint}")
+
+
 def arrange_for_hydra(arguments: list[str], verbs: Collection[str]) -> list[str]:
     """Flags go first, which argparse needs, and in a sweep the settings of a group are kept for the sweeper.
 
@@ -40,7 +48,8 @@ def arrange_for_hydra(arguments: list[str], verbs: Collection[str]) -> list[str]
     """
     parsed = parse_as_hydra(arguments)
     arranged = [argument for argument in arguments if argument not in parsed.overrides]
-    sweeps = parsed.multirun and not (parsed.cfg or parsed.info)
+    _require_one_mode(parsed)
+    sweeps = parsed.multirun
     for line in parsed.overrides:
         if "=" not in line and line.isalpha() and not parsed.shell_completion:
             raise UsageError(

@@ -69,7 +69,7 @@ def _explain(error: BaseException) -> str:
             "signs or accents: \"name='my run'\""
         )
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", str(error)):
-        return f"{ambiguous[1]} is a sweep. Add -m to run it; a list goes in [brackets]."
+        return f"{ambiguous[1]} is a sweep. Add -m to run it, or give one value; a list goes in [brackets]."
     if isinstance(cause, OmegaConfBaseException):
         return f"{cause.full_key}: {str(cause).splitlines()[0]}"
     return " ".join(str(error).partition("Config search path")[0].split())

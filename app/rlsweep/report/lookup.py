@@ -55,7 +55,8 @@ def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     results = scored_of(read_results([sweep])[0])
     names = list(dict.fromkeys(result.record.environment for result in results))
     if environment is None and len(names) > 1:
-        raise UsageError(f"{sweep.path} has a best run for each of {', '.join(names)}. Name one run.")
+        each = (f"{_best_or_none(sweep, name)} on {name}" for name in names)
+        raise UsageError(f"{sweep.path} has a best run for each environment. Choose one: {'; '.join(each)}.")
     if environment not in (None, *names):
         raise UsageError(f"{sweep.path} has no run on {environment}. {suggest(environment, names)}")
     results = [result for result in results if environment in (None, result.record.environment)]
@@ -68,3 +69,10 @@ def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     if not seeds:
         raise UsageError(f"The best trial of {sweep.path} is still to train on. Its own command continues it.")
     return max(seeds, key=lambda result: result.merit).folder
+
+
+def _best_or_none(sweep: SweepFolder, environment: str) -> str:
+    try:
+        return str(best_run(sweep, environment).path)
+    except UsageError:
+        return "none yet"
