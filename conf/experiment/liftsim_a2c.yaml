@@ -10,6 +10,7 @@ total_steps: 10_000_000_000
 environment:
   view: baseline
   decision_interval: 1
+  staggered: false  # as in the source; at mixed times of day it learns far more slowly
   costs: [7.5e-3, 2.5e-6, 0.025]  # 30, 0.01 and 100, over 4,000
 algorithm:
   num_envs: 25

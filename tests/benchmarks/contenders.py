@@ -33,7 +33,6 @@ PEER_SCRIPTS = {
     "bare physics": ("run_physics", ""),
 }
 OUR_OWN = {
-    "rlsweep on the CPU": {"device": "cpu"},
     "one actor": {"overrides": ("hardware.actors=1",)},
     "one worker": {"overrides": ("algorithm.workers=1",)},
 }
@@ -124,7 +123,7 @@ def time_peer(peer, workload):
     if peer in PUBLISHED:
         return Timing(math.nan, PUBLISHED[peer])
     if peer in OUR_OWN:
-        return time_ours(workload._replace(**OUR_OWN[peer]), whole=peer == "rlsweep on the CPU")
+        return time_ours(workload._replace(**OUR_OWN[peer]), whole=False)
     config = resolved_config(workload)
     together, apart = [workload.cores], [[core] for core in workload.cores]
     if peer == "bare physics":

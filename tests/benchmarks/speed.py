@@ -26,6 +26,7 @@ class Row(NamedTuple):
 ONE_PPO_RUN = Workload("ppo_cartpole", 1, (10_000, 90_000))
 SMALL_SAC = Workload("sac_pendulum", 1, (8_000, 18_000), cores=tuple(CORES[:1]))
 SMALL_PPO = Workload("ppo_pendulum", 1, (327_680, 573_440), cores=SMALL_SAC.cores)
+LIFTS = Workload("liftsim_a2c", 1, (50_000, 550_000), overrides=("environment.staggered=true",))  # not just the night
 ROWS = [
     Row("PPO CartPole, 16 seeds x 100k", Workload("ppo_cartpole", 16, (5_000, 45_000)), True, ("rejax", "SB3")),
     Row("A2C CartPole, 16 seeds x 500k", Workload("a2c_cartpole", 16, (10_000, 110_000)), True, ("rejax", "SB3")),
@@ -40,7 +41,7 @@ ROWS = [
     Row("PPO HalfCheetah", Workload("ppo_half_cheetah", 1, (4_096, 24_576)), False, ("SBX", "SB3")),
     Row("SAC HalfCheetah", Workload("sac_half_cheetah", 1, (2_000, 5_000)), False, ("SBX", "SB3")),
     Row("GA HalfCheetah", Workload("cheetah_ga", 1, (2_300_000, 4_600_000)), False, ("bare physics",)),
-    Row("A2C LiftSim", Workload("liftsim_a2c", 1, (50_000, 550_000)), False, ("published, on 5 CPUs",)),
+    Row("A2C LiftSim", LIFTS, False, ("published, on 5 CPUs",)),
     Row("Two actors, 1 ms steps", Workload("a2c_slow", 1, (2_000, 12_000), "distributed"), False, ("one actor",)),
     Row("A3C CartPole, two workers", Workload("a3c_cartpole", 1, (50_000, 450_000)), False, ("one worker",)),
 ]
@@ -86,12 +87,7 @@ ROWS += [
     untuned("SAC, 1,024 wide", "sac_half_cheetah", (1_010, 1_110), WIDE),
 ]
 GPU_ROWS = [
-    Row(
-        "GPU: PPO CartPole, 256 seeds",
-        Workload("ppo_cartpole", 256, (5_000, 95_000), "cuda"),
-        True,
-        ("rlsweep on the CPU",),
-    ),
+    Row("GPU: PPO CartPole, 256 seeds", Workload("ppo_cartpole", 256, (1_024, 3_072), "cuda"), True, ("SB3",)),
     Row("GPU: SAC HalfCheetah", Workload("sac_half_cheetah", 1, (1_200, 2_400), "cuda"), False, ("SB3",)),
     Row("GPU: DQN Pong", Workload("dqn_pong", 1, (1_500, 4_500), "cuda"), False, ("SB3",)),
     Row("GPU: PPO Pong", Workload("ppo_pong", 1, (5_120, 15_360), "cuda"), False, ("SB3",)),

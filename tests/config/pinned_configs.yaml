@@ -362,7 +362,7 @@ liftsim_a2c:
     floors: 10
     frames: 1
     name: liftsim
-    staggered: true
+    staggered: false
     start_hour: 0
     traffic: daily
     view: baseline
