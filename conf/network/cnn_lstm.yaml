@@ -1,2 +1,2 @@
-# Convolutions, then an LSTM. For A2C and PPO.
+# Convolutions, then an LSTM. For A2C, A3C and PPO.
 kind: cnn_lstm

@@ -1,2 +1,2 @@
-# Dense layers, then an LSTM. For A2C and PPO.
+# Dense layers, then an LSTM. For A2C, A3C and PPO.
 kind: lstm

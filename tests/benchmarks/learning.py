@@ -53,7 +53,7 @@ CHECKS = [
     Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30, first_seed=100),
     Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
-    # With no preset. PPO's targets are RL Baselines3 Zoo's scores, which are tuned for each task.
+    # With no preset. PPO's MuJoCo targets are RL Baselines3 Zoo's scores, on v3 of the tasks.
     Check("ppo", "hopper", 2410, minutes=30, first_seed=8120),
     Check("ppo", "Walker2d-v5", 3479, minutes=30, first_seed=8120),
     Check("ppo", "Ant-v5", 1327, minutes=40, first_seed=8120),
