@@ -44,7 +44,7 @@ CHECKS = [
     Check("ppo", "lunar_lander", 200),
     Check("sac", "pendulum", -200),
     Check("a3c", "cartpole", 475),
-    Check("ppo", "liftsim", -70, seeds=2, must_reach=2, minutes=20, first_seed=100),  # the rule scores about -77
+    Check("ppo", "liftsim", -70, must_reach=5, minutes=25, first_seed=8600),  # the rule scores about -77
     Check("ppo", "economy", 39_500, must_reach=4, minutes=10, first_seed=8510),
     Check("async_q", "economy", 34_800, must_reach=4, minutes=30, first_seed=8510),
     Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
