@@ -16,13 +16,13 @@ algorithm:
   num_envs: 1
   buffer_max: 720
   buffer_min: 480
-  gamma: 0.9
+  gamma: 0.99  # at 0.9 a drone's 12 s are beyond its horizon, and it learns to do nothing
   accuracy_weight: 10.0
   consistency_weight: 0.1
   advantage_weight: 1.0
   dueling: false
   initial_value: 10.0
-  exploration: 0.766
+  exploration: 0.99
   final_exploration: 0.002
   exploration_fraction: 0.8  # the source's 8,000 episodes are counted by one worker
   learning_rate: 1.0e-4
@@ -33,6 +33,7 @@ algorithm:
 network:
   hidden: [41, 41, 41]
   activation: selu
+  orthogonal: false  # nearer to the source's small uniform weights
 evaluation:
   times: 40
   episodes: 1

@@ -317,8 +317,8 @@ dqn_pong:
   total_steps: 10000000
 economy_async:
   algorithm: {_target_: rlsweep.algorithms.async_q.AsyncQ, accuracy_weight: 10.0, advantage_weight: 1.0, buffer_max: 720,
-    buffer_min: 480, consistency_weight: 0.1, dueling: false, evaluation_epsilon: 0.05, exploration: 0.766, exploration_fraction: 0.8,
-    final_exploration: 0.002, gamma: 0.9, initial_value: 10.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0,
+    buffer_min: 480, consistency_weight: 0.1, dueling: false, evaluation_epsilon: 0.05, exploration: 0.99, exploration_fraction: 0.8,
+    final_exploration: 0.002, gamma: 0.99, initial_value: 10.0, learning_rate: 0.0001, learning_rate_decay: constant, max_gradient_norm: 10.0,
     normalise_observations: false, normalise_rewards: false, num_envs: 1, optimiser: adam, optimiser_epsilon: 1.0e-08, workers: 8}
   environment: {_target_: rlsweep.envs.Economy, feedback_weight: 1.0, frames: 1, masked: false, name: economy, reward: all_bases,
     reward_scale: 1.0}
@@ -344,7 +344,7 @@ economy_async:
     memory: 64
     module: null
     normalisation: none
-    orthogonal: true
+    orthogonal: false
     residual: false
     shared: false
     smallest_grid: 5
