@@ -9,7 +9,7 @@ initial_log_std: 0.0  # of continuous actions
 learning_rate: 7.0e-4
 learning_rate_decay: constant  # or linear, to 0 at total_steps
 max_gradient_norm: 0.5  # longer gradients are scaled down to this
-optimiser: rmsprop  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+optimiser: rmsprop  # adam, rmsprop, rmsprop_95, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-5  # keeps the optimiser from dividing by 0
 normalise_advantages: false  # to mean 0 and deviation 1 over each rollout
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background

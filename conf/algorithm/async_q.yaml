@@ -16,7 +16,7 @@ evaluation_epsilon: 0.05  # used if evaluation.sample_actions is set, as on Atar
 learning_rate: 1.0e-3
 learning_rate_decay: linear  # to 0 at total_steps, or constant
 max_gradient_norm: 10.0  # longer gradients are scaled down to this
-optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+optimiser: adam  # adam, rmsprop, rmsprop_95, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background
 normalise_rewards: true  # by their running root mean square; logged returns stay raw

@@ -14,7 +14,7 @@ learning_rate: 1.0e-3
 learning_rate_decay: linear  # to 0 at total_steps, or constant
 largest_kl: 0.02  # the rate is held back while a rollout's updates move the policy further; null never does
 max_gradient_norm: 0.5  # longer gradients are scaled down to this
-optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+optimiser: adam  # adam, rmsprop, rmsprop_95, rmsprop_tf or rmsprop_deepmind
 optimiser_epsilon: 1.0e-5  # keeps the optimiser from dividing by 0
 normalise_advantages: true  # to mean 0 and deviation 1 over each rollout
 normalise_observations: true  # by running statistics, which are saved with the agent; images lose their background

@@ -18,7 +18,7 @@ algorithm:
   learning_rate: 1.0e-3  # of the actor and the critics
   learning_rate_decay: constant  # or linear, to 0 at total_steps
   max_gradient_norm: 1.0e+30  # longer gradients are scaled down to this
-  optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+  optimiser: adam  # adam, rmsprop, rmsprop_95, rmsprop_tf or rmsprop_deepmind
   optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
   normalise_observations: true  # by running statistics, which are saved with the agent
   normalise_rewards: true  # by their running root mean square; logged returns stay raw

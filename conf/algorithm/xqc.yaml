@@ -20,7 +20,7 @@ algorithm:
   learning_rate: 1.0e-3  # of the actor, the critics and the temperature
   learning_rate_decay: linear  # to a tenth at total_steps, or constant
   max_gradient_norm: 1.0e+30  # longer gradients are scaled down to this
-  optimiser: adam  # adam, rmsprop, rmsprop_tf or rmsprop_deepmind
+  optimiser: adam  # adam, rmsprop, rmsprop_95, rmsprop_tf or rmsprop_deepmind
   optimiser_epsilon: 1.0e-8  # keeps the optimiser from dividing by 0
   normalise_observations: true  # by running statistics, which are saved with the agent
   normalise_rewards: true  # so that discounted returns fit the atoms; logged returns stay raw

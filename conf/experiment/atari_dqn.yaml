@@ -1,5 +1,5 @@
 # @package _global_
-# The settings of minoring/DQN, with the RMSprop of Mnih et al. (2015).
+# The settings of minoring/DQN.
 defaults:
   - override /algorithm: dqn
   - override /environment: breakout
@@ -29,8 +29,8 @@ algorithm:
   learning_rate: 2.5e-4
   learning_rate_decay: constant
   max_gradient_norm: 1.0e+30  # none
-  optimiser: rmsprop_deepmind
-  optimiser_epsilon: 9.765625e-6  # 0.01 / 32^2, as the source sums its loss over the batch and ours is a mean
+  optimiser: rmsprop_95
+  optimiser_epsilon: 3.125e-10  # 1e-8 / 32, as the source sums its loss over the batch and ours is a mean
   held_out_states: 32_768
   normalise_rewards: false
 network:

@@ -139,6 +139,7 @@ class InsideTheRoot(torch.optim.Optimizer):
 REFERENCES = {
     "adam": lambda parameters, rate: torch.optim.Adam(parameters, rate, eps=1e-3),
     "rmsprop": lambda parameters, rate: torch.optim.RMSprop(parameters, rate, eps=1e-3),
+    "rmsprop_95": lambda parameters, rate: torch.optim.RMSprop(parameters, rate, 0.95, eps=1e-3),
     "rmsprop_tf": lambda parameters, rate: InsideTheRoot(parameters, rate, 0.99, centred=False),
     "rmsprop_deepmind": lambda parameters, rate: InsideTheRoot(parameters, rate, 0.95, centred=True),
 }

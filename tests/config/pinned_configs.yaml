@@ -180,8 +180,8 @@ atari_dqn:
   algorithm: {_target_: rlsweep.algorithms.dqn.DQN, batch_size: 32, double_q: false, dueling: false, evaluation_epsilon: 0.05,
     exploration_fraction: 0.1, exploration_persistence: 0.0, final_epsilon: 0.1, gamma: 0.99, held_out_states: 32768, huber_delta: 1.0,
     learning_rate: 0.00025, learning_rate_decay: constant, max_gradient_norm: 1.0e+30, n_step: 1, normalise_observations: false,
-    normalise_rewards: false, num_envs: 1, optimiser: rmsprop_deepmind, optimiser_epsilon: 9.765625e-06, replay_size: 350000,
-    rollout_steps: 4, target_interval: 40000, updates: 1, warm_up_steps: 50000}
+    normalise_rewards: false, num_envs: 1, optimiser: rmsprop_95, optimiser_epsilon: 3.125e-10, replay_size: 350000, rollout_steps: 4,
+    target_interval: 40000, updates: 1, warm_up_steps: 50000}
   environment: {_target_: rlsweep.envs.Atari, clip_rewards: true, end_on_life_loss: true, frames: 1, full_action_space: true,
     game: breakout, history: 3, name: breakout, sticky_actions: 0.0}
   evaluation:

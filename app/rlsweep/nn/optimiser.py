@@ -1,4 +1,4 @@
-"""Adam and three kinds of RMSprop, with a learning rate and a gradient limit for each run."""
+"""Adam and four kinds of RMSprop, with a learning rate and a gradient limit for each run."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,6 +30,7 @@ def _rule(name: OptimiserName, epsilon: float) -> Rule:
     return {
         "adam": Rule(0.9, 0.999, outer_epsilon=epsilon, adam=True),
         "rmsprop": Rule(0.0, 0.99, outer_epsilon=epsilon),
+        "rmsprop_95": Rule(0.0, 0.95, outer_epsilon=epsilon),
         "rmsprop_tf": Rule(0.0, 0.99, inner_epsilon=epsilon, initial_square=1.0),
         "rmsprop_deepmind": Rule(0.95, 0.95, inner_epsilon=epsilon, centred=True),
     }[name]

@@ -13,7 +13,7 @@ from rlsweep.loading import load_class
 from rlsweep.settings import Count, Positive
 
 Activation = Literal["tanh", "relu", "selu"]
-OptimiserName = Literal["adam", "rmsprop", "rmsprop_tf", "rmsprop_deepmind"]
+OptimiserName = Literal["adam", "rmsprop", "rmsprop_95", "rmsprop_tf", "rmsprop_deepmind"]
 
 
 @dataclass(frozen=True)
