@@ -34,7 +34,8 @@ def parse_as_hydra(arguments: list[str]) -> Namespace:
 
 def _require_one_mode(parsed: Namespace) -> None:
     modes = {"-m": parsed.multirun, "--run": parsed.run, "--cfg": parsed.cfg, "--info": parsed.info}
-    chosen = [flag for flag, given in (modes | {"--shell-completion": parsed.shell_completion}).items() if given]
+    modes["--shell-completion"] = parsed.shell_completion
+    chosen = [flag for flag, given in modes.items() if given]
     if len(chosen) > 1:
         hint = " To see a config, leave out -m and give each setting one value." * ("-m" in chosen)
         raise UsageError(f"Choose one of {' and '.join(chosen)}.{hint}")
@@ -49,14 +50,13 @@ def arrange_for_hydra(arguments: list[str], verbs: Collection[str]) -> list[str]
     parsed = parse_as_hydra(arguments)
     arranged = [argument for argument in arguments if argument not in parsed.overrides]
     _require_one_mode(parsed)
-    sweeps = parsed.multirun
     for line in parsed.overrides:
         if "=" not in line and line.isalpha() and not parsed.shell_completion:
             raise UsageError(
                 f"There is no command '{line}'. {suggest(line, verbs)} To train, give only key=value overrides."
             )
-        if sweeps and not line.lstrip("+~").startswith(("hydra.", "hydra/")):
+        if parsed.multirun and not line.lstrip("+~").startswith(("hydra.", "hydra/")):
             typed_for_sweep.append(line)
-        if not (sweeps and line.lstrip("+~").startswith(_SECTIONS_THAT_VARY)):
+        if not (parsed.multirun and line.lstrip("+~").startswith(_SECTIONS_THAT_VARY)):
             arranged.append(line)
     return arranged

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rlsweep.errors import UsageError, suggest
 from rlsweep.store.locate import names_of
 from rlsweep.store.run import RunFolder
 from rlsweep.store.sweep import SweepFolder, sweeps_in
+
+if TYPE_CHECKING:
+    from rlsweep.report.results import Result
 
 LATEST, BEST = "latest", "best"
 
@@ -48,17 +52,22 @@ def _numbered(sweep: SweepFolder, name: str) -> RunFolder:
 
 def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     """The best seed of the configuration that the report ranks first."""
-    from rlsweep.report.ranking import contests
     from rlsweep.report.results import read_results, scored_of
-    from rlsweep.report.trials import standings
 
     results = scored_of(read_results([sweep])[0])
     names = list(dict.fromkeys(result.record.environment for result in results))
     if environment is None and len(names) > 1:
-        each = (f"{_best_or_none(sweep, name)} on {name}" for name in names)
+        each = (f"{_best_or_none(sweep, results, name)} on {name}" for name in names)
         raise UsageError(f"{sweep.path} has a best run for each environment. Choose one: {'; '.join(each)}.")
     if environment not in (None, *names):
         raise UsageError(f"{sweep.path} has no run on {environment}. {suggest(environment, names)}")
+    return _best_of(sweep, results, environment)
+
+
+def _best_of(sweep: SweepFolder, results: list[Result], environment: str | None) -> RunFolder:
+    from rlsweep.report.ranking import contests
+    from rlsweep.report.trials import standings
+
     results = [result for result in results if environment in (None, result.record.environment)]
     if not (ranked := contests(results)):
         raise UsageError(f"No run of {sweep.path} has finished.")
@@ -71,8 +80,8 @@ def best_run(sweep: SweepFolder, environment: str | None = None) -> RunFolder:
     return max(seeds, key=lambda result: result.merit).folder
 
 
-def _best_or_none(sweep: SweepFolder, environment: str) -> str:
+def _best_or_none(sweep: SweepFolder, results: list[Result], environment: str) -> str:
     try:
-        return str(best_run(sweep, environment).path)
+        return str(_best_of(sweep, results, environment).path)
     except UsageError:
         return "none yet"
