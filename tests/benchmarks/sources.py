@@ -29,7 +29,7 @@ class Source(NamedTuple):
 
 SOURCES = [
     Source("atari_a2c", {2.2e6: 20}, "published with an earlier network", ("stop.score=18", "stop.every=250000")),
-    Source("atari_dqn", {1e7: 97.3}, "ours has rmsprop_deepmind"),
+    Source("atari_dqn", {1e7: 97.3}, "published in evaluation"),
     Source("cheetah_ga", {}, "no score is published for this task"),
     Source(
         "liftsim_a2c",
