@@ -50,8 +50,8 @@ CHECKS = [
     Check("ppo", "half_cheetah", 4000, seeds=3, must_reach=2),
     Check("sac", "half_cheetah", 9000, seeds=1, must_reach=1, minutes=60, first_seed=102),
     Check("ga", "half_cheetah", 4000, must_reach=4, minutes=50, first_seed=8500),
-    Check("a2c", "pong", 18, seeds=1, must_reach=1, minutes=30, first_seed=100),
-    Check("dqn", "pong", 18, seeds=1, must_reach=1, minutes=60, first_seed=103),
+    Check("a2c", "pong", 18, seeds=3, minutes=90, first_seed=8700),
+    Check("dqn", "pong", 18, seeds=3, minutes=120, first_seed=8700),
     Check("a2c", "breakout", 30, seeds=1, must_reach=1, minutes=30),
     # With no preset. PPO's MuJoCo targets are RL Baselines3 Zoo's scores, on v3 of the tasks.
     Check("ppo", "hopper", 2410, minutes=30, first_seed=8120),
