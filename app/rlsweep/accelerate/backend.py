@@ -50,7 +50,7 @@ class TunedBackend(Backend):
     def on_arrays(self, function: Callable[..., Sequence[Tensor | None]]) -> Callable[..., list[Any]]:
         function = self.accelerate(function)
         plain = super().on_arrays(function)
-        return OnArrays(function, plain) if self.on_cpu and isinstance(function, Accelerated) else plain
+        return OnArrays(function, plain, self.on_cpu) if isinstance(function, Accelerated) else plain
 
     def on_host(self, function: Callable[..., object], *arguments: Any) -> None:
         taped(function, *arguments)

@@ -147,29 +147,52 @@ class Accelerated:
 
 
 class OnArrays:
-    """`Backend.on_arrays` on a CPU. It uses a recording's memory, as making tensors takes as long as acting."""
+    """`Backend.on_arrays` straight to a recording's memory, as making tensors takes as long as acting."""
 
-    def __init__(self, function: Accelerated, through_tensors: Callable[..., list[Any]]) -> None:
-        self._function, self._through_tensors = function, through_tensors
-        self._known: dict[Any, tuple[_Case, _Recording, Guards, list[Any], list[Any]]] = {}
+    def __init__(self, function: Accelerated, through_tensors: Callable[..., list[Any]], on_cpu: bool) -> None:
+        self._function, self._through_tensors, self._on_cpu = function, through_tensors, on_cpu
+        self._known: dict[Any, tuple[_Case, _Recording, Guards, _Recording]] = {}
 
     def __call__(self, *arrays: np.ndarray | None) -> list[Any]:
         shapes = tuple([None if array is None else array.shape for array in arrays])
         if known := self._known.get(shapes):
-            case, recording, guards, inputs, outputs = known
+            case, recording, guards, (inputs, replay, outputs) = known
             if case.recording is recording and not guards.changed():
                 for held, array in zip(inputs, arrays, strict=True):
                     if held is not None:
                         held[...] = array
-                recording.replay()
+                replay()
                 self._function.replays += 1
                 return [None if output is None else output.copy() for output in outputs]
         self._function.latest = None
         results, latest = self._through_tensors(*arrays), self._function.latest
         if latest and (made := latest.recording) and latest.guards:
-            views = each(Tensor.numpy, made.inputs[1:]), each(Tensor.numpy, made.outputs)
-            self._known[shapes] = latest, made, latest.guards, *views
+            flat = made._replace(inputs=made.inputs[1:])
+            inputs, replay, outputs = flat if self._on_cpu else _through_host(flat)
+            views = _Recording(each(Tensor.numpy, inputs), replay, each(Tensor.numpy, outputs))
+            self._known[shapes] = latest, made, latest.guards, views
         return results
+
+
+def _through_host(on_gpu: _Recording) -> _Recording:
+    """The same with inputs and outputs in pinned memory, so that a replay waits for the GPU only once."""
+
+    def pinned_like(x: Tensor) -> Tensor:
+        return torch.empty(x.shape, dtype=x.dtype, pin_memory=True)
+
+    def copy(targets: list[Any], sources: list[Any]) -> None:
+        for target, source in zip(targets, sources, strict=True):
+            if target is not None:
+                target.copy_(source, non_blocking=True)
+
+    def replay() -> None:
+        copy(on_gpu.inputs, inputs)
+        on_gpu.replay()
+        copy(outputs, on_gpu.outputs)
+        torch.cuda.synchronize()
+
+    inputs, outputs = each(pinned_like, on_gpu.inputs), each(pinned_like, on_gpu.outputs)
+    return _Recording(inputs, replay, outputs)
 
 
 def _needs_gradient(result: Any) -> bool:
