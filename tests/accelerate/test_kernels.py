@@ -103,6 +103,16 @@ def test_tanh_is_exact_to_float32_and_passes_nan_on():
     torch.testing.assert_close(out.flatten(), x.tanh(), rtol=1e-6, atol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("activation", "x"), [("tanh", 10), ("tanh", -1e30), ("selu", -200), ("relu", -1)])
+def test_adam_leaves_the_weights_of_a_saturated_unit_alone(activation, x, backend):
+    identity, one = torch.tensor([[[1.0], [0.0]]]), torch.ones(1, 1)
+    stack = fused_dense([identity, identity], activation, backend)
+    fused_optimiser(stack, "adam", 1e-11, one / 10, one, backend).minimise(stack(x * one[None]).sum(2))
+    assert [part.item() for part in stack.layers()[0]] == [1, 0]
+    assert stack.layers()[1][1].item() == pytest.approx(-0.1)
+
+
 @properties
 @given(st.integers(1, 20), st.integers(1, 70), st.sampled_from([0.01, 1, 100]))
 def test_categorical(choices, batch, scale):

@@ -17,12 +17,15 @@ If there are outputs, the sums are gradients, and go backwards through the activ
 
 @helper
 def _tanh(x: Strip) -> Strip:
-    """A rational fit, as exact as float32 allows. Beyond 7.9 tanh rounds to 1."""
-    x = where_less(x, -7.9, -7.9, where_less(7.9, x, 7.9, x))
+    """A rational fit, as exact as float32 allows.
+
+    Beyond 7.9 it is exactly 1, so that no slope is left: Adam would scale even 1e-7 up to whole steps, without end.
+    """
     u = x * x
     top = multiply_add(multiply_add(multiply_add(u, 1.54895084e-8, 2.20668609e-5), u, 3.5816386e-3), u, 0.134528548)
     bottom = multiply_add(multiply_add(multiply_add(u, 8.62367047e-7, 3.42797641e-4), u, 2.6202321e-2), u, 0.467861846)
-    return x * multiply_add(top, u, 1) / multiply_add(bottom, u, 1)
+    fit = x * multiply_add(top, u, 1) / multiply_add(bottom, u, 1)
+    return where_less(x, -7.9, -1, where_less(7.9, x, 1, fit))
 
 
 @helper
