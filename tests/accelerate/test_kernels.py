@@ -95,6 +95,17 @@ def test_skipping_zeros_changes_no_bit(sizes, density, flipped, activation):
     assert np.array_equal(skipping, whole)
 
 
+def test_gradients_where_most_units_have_died():
+    streams, results = Streams([0], "test"), []
+    layers = [initial_layer(streams, *pair, gain=None) for pair in itertools.pairwise([5, 150, 90, 3])]
+    layers[1][:, -1, 10:] = -100
+    x = torch.from_numpy(streams.normal(70, 5))
+    for backend in BACKENDS:
+        stack = fused_dense(layers, "relu", backend)
+        results.append(torch.autograd.grad(stack(x).square().sum(), stack.weights))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=2e-5)
+
+
 def test_tanh_is_exact_to_float32_and_passes_nan_on():
     identity = torch.tensor([[[1.0], [0.0]]])
     x = torch.cat([torch.linspace(-12, 12, 20_001), torch.tensor([1e-20, torch.inf, -torch.inf, torch.nan])])

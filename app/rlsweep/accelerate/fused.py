@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from rlsweep.accelerate.kernels import categorical, dense, optimiser
 from rlsweep.accelerate.kernels.activations import LINEAR, RELU, SELU, TANH
+from rlsweep.accelerate.recall import Recall
 from rlsweep.accelerate.tape import taped
 from rlsweep.accelerate.threads import in_parts
 from rlsweep.nn.backend import Backend
@@ -65,7 +67,8 @@ class FusedDense(Fused, Dense):
         codes = np.array([LINEAR, *map(_ACTIVATIONS.get, self.activations), LINEAR])
         rows = max(16, _MULTIPLICATIONS_FOR_A_THREAD / self.weights.shape[1])
         threads = min(backend.threads, _MOST_THREADS) if self.is_wide else 1
-        self._kernel = _DenseKernel((sizes, codes, BF16_WIDTH if self.in_bf16 else 0), threads, rows)
+        recall = Recall() if self.is_wide else None
+        self._kernel = _DenseKernel((sizes, codes, BF16_WIDTH if self.in_bf16 else 0), threads, rows, recall)
 
     @staticmethod
     def suits(plain: Dense) -> bool:
@@ -88,24 +91,37 @@ class FusedDense(Fused, Dense):
             return super().forward(x)  # which says what is wrong, where a kernel would read out of bounds
         if torch.is_grad_enabled():
             return _DenseFunction.apply(x, weights, self._kernel, super().forward)
-        return self._kernel.forward(array_of(x), array_of(weights), keep_hidden=False)[0]
+        return self._kernel.forward(array_of(x), array_of(weights), learning=False)[0]
 
 
 class _DenseKernel:
-    __slots__ = "_layout", "_outputs", "_rows_for_a_thread", "_threads", "_units"
+    __slots__ = "_layout", "_outputs", "_recall", "_rows_for_a_thread", "_threads", "_units"
 
-    def __init__(self, layout: tuple[np.ndarray, np.ndarray, int], threads: int, rows_for_a_thread: float) -> None:
-        self._layout, self._threads, self._rows_for_a_thread = layout, threads, rows_for_a_thread
+    def __init__(
+        self, layout: tuple[np.ndarray, np.ndarray, int], threads: int, rows_for_a_thread: float, recall: Recall | None
+    ) -> None:
+        self._layout, self._threads, self._rows_for_a_thread, self._recall = layout, threads, rows_for_a_thread, recall
         self._units, self._outputs = int(layout[0][1:-1].sum()), int(layout[0][-1])
 
     def _parts(self, batch: int) -> int:
         return max(1, min(self._threads, int(batch / self._rows_for_a_thread)))
 
-    def forward(self, x: np.ndarray, weights: np.ndarray, keep_hidden: bool) -> tuple[Tensor, np.ndarray]:
-        (runs, batch, _), parts = x.shape, self._parts(x.shape[1])
+    def forward(self, x: np.ndarray, weights: np.ndarray, learning: bool) -> tuple[Tensor, np.ndarray]:
+        (runs, batch, _), parts, (sizes, _, bf16) = x.shape, self._parts(x.shape[1]), self._layout
+        recall = self._recall if dense.rounds_like_larger(batch, bf16) else None
         out = torch.empty(runs, batch, self._outputs)
-        hidden = torch.empty(runs if keep_hidden else 0, batch * self._units).numpy()  # aligned
-        taped(in_parts(dense.forward, parts), x, weights, *self._layout, hidden, out.numpy(), parts)
+        hidden = torch.empty(runs if learning or recall else 0, batch * self._units).numpy()  # aligned
+        compute = partial(in_parts(dense.forward, parts), x, weights, *self._layout)
+        if recall is None:
+            taped(compute, hidden, out.numpy(), parts)
+            return out, hidden
+        layers = np.split(hidden, batch * sizes[1:-2].cumsum(), 1)
+        samples = x, out.numpy(), *(layer.reshape(runs, batch, -1) for layer in layers)
+        whole, outputs_only = (partial(compute, kept, samples[1], parts) for kept in (hidden, hidden[:0]))
+        if learning:
+            taped(recall.learn, [weights], samples, whole)
+        else:
+            taped(recall.act, [weights], samples, whole, outputs_only)
         return out, hidden
 
     def backward(self, x: np.ndarray, weights: np.ndarray, *hidden_and_gradients: np.ndarray) -> None:
@@ -119,7 +135,7 @@ class _DenseFunction(torch.autograd.Function):
         context.save_for_backward(x, weights)
         context.plain = plain
         context.kernel, context.arrays = kernel, (arrays := (array_of(x), array_of(weights)))
-        out, context.hidden = kernel.forward(*arrays, keep_hidden=True)
+        out, context.hidden = kernel.forward(*arrays, learning=True)
         return out
 
     @staticmethod

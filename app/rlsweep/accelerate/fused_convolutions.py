@@ -9,6 +9,7 @@ from torch import Tensor
 from rlsweep.accelerate.fused import Fused, Swap, spread
 from rlsweep.accelerate.kernels import sparse
 from rlsweep.accelerate.kernels.pixels import blocks_in_bf16
+from rlsweep.accelerate.recall import Recall
 from rlsweep.accelerate.tape import leave_to_torch
 from rlsweep.nn.backend import Backend
 from rlsweep.nn.convolutions import BLOCK, LAYERS, Convolutions, as_words
@@ -22,7 +23,7 @@ _FITS_IN_CACHE = 64  # images, with their activations
 class FusedConvolutions(Fused, Convolutions):
     def __init__(self, plain: Convolutions, backend: Backend) -> None:
         super().__init__(plain, backend)
-        self._sparse, self._threads = self.variant(plain), backend.threads
+        self._sparse, self._threads, self._recall = self.variant(plain), backend.threads, Recall()
         self._kept: tuple[object, list[Tensor]] | None = None
 
     @staticmethod
@@ -48,7 +49,8 @@ class FusedConvolutions(Fused, Convolutions):
         from rlsweep.accelerate.sparse_convolutions import SparseConvolutions  # late, as its first import compiles it
 
         first, *rest = (values.squeeze(0) for values in self.weights)
-        layout = pixels.dtype.is_signed, [stride for _, stride in LAYERS], self._threads
+        recall = self._recall.learn if torch.is_grad_enabled() else self._recall.act
+        layout = pixels.dtype.is_signed, [stride for _, stride in LAYERS], self._threads, recall
         source = self._float_blocks(pixels).contiguous() if pixels.is_floating_point() else as_words(pixels)[0]
         return SparseConvolutions.apply(source, *layout, first / pixel_unit(pixels.dtype), *rest)[None]
 

@@ -13,6 +13,7 @@ import math
 import numpy as np
 from numba import int64, prange
 
+from rlsweep.accelerate.kernels import sparse
 from rlsweep.accelerate.kernels.activations import LINEAR
 from rlsweep.accelerate.kernels.matmul import A_BT, AB, AT_B, multiply, narrow_affine
 from rlsweep.accelerate.kernels.matrices import scratch, sum_rows, transpose, transposed
@@ -21,6 +22,8 @@ from rlsweep.jit import helper, kernel
 
 Stack = tuple[np.ndarray, np.ndarray, np.ndarray, int]
 """One run's weights, and the sizes, the activations and `bf16`."""
+
+_TOO_FEW_TO_TRANSPOSE = 2  # rows
 
 
 @helper
@@ -38,6 +41,11 @@ def _is_paired(bf16: int, batch: int, inputs: int, outputs: int) -> bool:
     return 0 < bf16 <= min(inputs, outputs) and batch >= 16 and (batch | inputs | outputs) % 2 == 0
 
 
+def rounds_like_larger(batch: int, bf16: int) -> bool:
+    """Whether a sample has the same results in this batch as in several such batches together."""
+    return _is_paired(bf16, batch, bf16, bf16) if bf16 else batch > _TOO_FEW_TO_TRANSPOSE
+
+
 @helper
 def _run_and_member(part: int, first_run: int, teams: int) -> tuple[int, int]:
     return first_run + int64(part) % teams, int64(part) // teams
@@ -52,7 +60,7 @@ def _forward_rows(x: np.ndarray, stack: Stack, hidden: np.ndarray, out: np.ndarr
         inputs, outputs, last = sizes[index], sizes[index + 1], index == len(sizes) - 2
         layer = _matrix(weights, weights_at, inputs + 1, outputs)
         result = (out if last else _matrix(hidden, hidden_at, batch, outputs))[first:end]
-        if last and _is_narrow(inputs, outputs) and batch > 2:  # for fewer rows, transposing costs more
+        if last and _is_narrow(inputs, outputs) and batch > _TOO_FEW_TO_TRANSPOSE:
             narrow_affine(features, transposed(layer), result)
         else:
             ends = layer[inputs:], activations[index + 1], layer[:0]
@@ -124,7 +132,7 @@ def _weight_gradients(
         gradient = by_out if last else _matrix(by_hidden, hidden_at, batch, outputs)
         out, paired = _matrix(by_weights, weights_at, inputs + 1, outputs), _is_paired(bf16, batch, inputs, outputs)
         (first, end), ends = share_of(outputs, part, parts), (x[:0], LINEAR, x[:0])
-        if _is_narrow(inputs, outputs):
+        if _is_narrow(inputs, outputs) or (parts == 1 and not paired and sparse.has_far_fewer(gradient, features)):
             if first < end:
                 flipped = scratch(outputs, inputs)
                 multiply(gradient, features, AT_B, paired, ends, 0, inputs, flipped)

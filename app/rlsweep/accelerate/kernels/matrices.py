@@ -71,3 +71,11 @@ def transposed(x: np.ndarray) -> np.ndarray:
     out = scratch(x.shape[1], len(x))
     transpose(x, int64(0), int64(0), out)
     return out
+
+
+@kernel
+def same_bits(one: np.ndarray, other: np.ndarray) -> bool:
+    difference = np.int32(0)
+    for index in range(len(one)):
+        difference = np.int32(difference | one[index] ^ other[index])
+    return difference == 0

@@ -28,16 +28,26 @@ _BAND = 256  # rows of the result that stay in the second cache
 
 
 @helper
-def is_quicker(a: np.ndarray, columns: int) -> bool:
-    """Judged by a few rows of a. `columns` are those of the result."""
-    if not PAYS or min(a.shape[1], columns) < 16:
-        return False
+def _density(a: np.ndarray) -> float:
+    """The share that is not 0, judged by a few rows."""
     seen = nonzero = 0
     for row in range(0, len(a), len(a) // 4 + 1):
         seen += a.shape[1]
         for column in range(0, a.shape[1], WIDTH):
             nonzero += count_bits(nonzero_lanes(load(a, row, column)))
-    return (nonzero + 0.2 * seen) * (columns + -columns % _SPAN) < seen * columns
+    return nonzero / seen
+
+
+@helper
+def is_quicker(a: np.ndarray, columns: int) -> bool:
+    """`columns` are those of the result."""
+    return PAYS and min(a.shape[1], columns) >= 16 and (_density(a) + 0.2) * (columns + -columns % _SPAN) < columns
+
+
+@helper
+def has_far_fewer(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether b.T @ a is quicker as the transpose of a.T @ b, as it is when many of a layer's units have died."""
+    return PAYS and len(a) >= _BLOCK and b.shape[1] >= 2 * _SPAN and _density(a) < 0.6 * _density(b)
 
 
 @helper
