@@ -75,7 +75,10 @@ def small(algorithm, *overrides):
 
 
 BATCHED = [algorithm for algorithm in ALGORITHMS if not small(algorithm).spreads_over_cores]
-BATCHED_CASES = [case for case in CASES if case[0] in BATCHED]
+SLOW = ("a2c", "environment=liftsim"), ("ppo", "network=lstm"), ("ppo", "environment=economy")
+SLOW += ("ga", "environment=hopper"), ("sac", "environment=hopper"), ("a3c", "environment=pendulum")
+CASES = [pytest.param(*case, marks=[pytest.mark.slow] * (case in SLOW)) for case in CASES]
+BATCHED_CASES = [case for case in CASES if case.values[0] in BATCHED]
 
 
 def seeded(one, *seeds):

@@ -68,7 +68,7 @@ REFUSALS = [
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [pytest.param(*case, marks=[pytest.mark.slow] * bool(index % 6)) for index, case in enumerate(REFUSALS)],
+    [pytest.param(*case, marks=[pytest.mark.slow] * bool(index % 12)) for index, case in enumerate(REFUSALS)],
 )
 def test_bad_input_is_refused_in_a_line_before_anything_starts(arguments, message, tmp_path):
     output = commands.run(tmp_path, *arguments.split(), status=2)

@@ -97,6 +97,7 @@ def test_a_second_runs_dir_that_uses_the_database_keeps_its_artifacts(tmp_path):
     assert [len(client.list_artifacts(run.info.run_id, "checkpoints")) for run in runs.values()] == [2, 2, 2]
 
 
+@pytest.mark.slow
 def test_a_store_on_a_network_file_system_has_no_write_ahead_log(tmp_path, monkeypatch):
     for local, mode in (True, "wal"), (False, "delete"):
         monkeypatch.setattr(database, "_is_local", lambda _, local=local: local)
